@@ -1,0 +1,4 @@
+//! A C library's interface, read from its headers, and the rules bound to it.
+
+pub mod contract;
+pub mod model;
