@@ -1,0 +1,39 @@
+//! Reads the text files that users write.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use crate::error::{Error, IoContext, Result};
+
+/// The largest header, rule file, dictionary or settings file that is read.
+pub const MAX_BYTES: u64 = 64 << 20;
+
+/// Reads a file as UTF-8, or as its byte order mark says. Undecodable bytes become U+FFFD.
+pub fn read(path: impl AsRef<Path>) -> Result<String> {
+    let bytes = read_bytes(path, MAX_BYTES)?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+/// Reads a file that the user named, refusing one of more than `limit` bytes.
+pub fn read_bytes(path: impl AsRef<Path>, limit: u64) -> Result<Vec<u8>> {
+    let path = path.as_ref();
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
+        .or_input("read", path)?;
+    if bytes.len() as u64 > limit {
+        let limit = indicatif::HumanBytes(limit);
+        let message = format!("the file is larger than the limit of {limit}");
+        return Err(Error::input_at(path, 0, 0, message));
+    }
+    Ok(bytes)
+}
+
+/// The line and column, both from 1, of a byte offset in `text`.
+pub fn line_and_column(text: &str, offset: usize) -> (u32, u32) {
+    let before = &text[..text.floor_char_boundary(offset)];
+    let line = before.matches('\n').count() + 1;
+    let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
+    (line as u32, column as u32)
+}
