@@ -1,1 +1,31 @@
-fn main() {}
+//! The `callsmith` program: reads the command line and hands over to a front end.
+
+mod cli;
+mod doctor;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use callsmith_core::{Exit, text};
+use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let command = cli::Cli::parse().command;
+    let exit = match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| command.run())) {
+        Ok(Ok(exit)) => exit,
+        Ok(Err(error)) => {
+            let label = console::style("error").for_stderr().red().bold();
+            let _ = writeln!(
+                std::io::stderr(),
+                "{label}: {}",
+                text::printable(&error.to_string())
+            );
+            error.exit()
+        }
+        Err(_already_printed) => Exit::ToolFailure,
+    };
+    exit.into()
+}

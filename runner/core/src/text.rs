@@ -37,3 +37,25 @@ pub fn line_and_column(text: &str, offset: usize) -> (u32, u32) {
     let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
     (line as u32, column as u32)
 }
+
+/// Escapes control characters but for newlines and tabs, so that text cannot steer a terminal.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() && !matches!(character, '\n' | '\t') {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// The start of `text`, up to `limit` bytes, with a mark where it was cut.
+pub fn shortened(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    let end = text.floor_char_boundary(limit);
+    format!("{}… ({} more bytes)", &text[..end], text.len() - end)
+}

@@ -1,0 +1,55 @@
+//! Writes files so that a reader, or a later run, never sees half of one.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use crate::{IoContext, Result};
+
+/// Replaces `path` in one step, making its folders first.
+pub fn write_atomically(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let path = path.as_ref();
+    replace(path, bytes.as_ref()).or_tool("write", path)
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = folder_of(path);
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::Builder::new()
+        .prefix(".callsmith-")
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder)?;
+    file.as_file_mut().write_all(bytes)?;
+    file.persist(path)?;
+    Ok(())
+}
+
+/// Writes a file that the user named, which may be a link, a pipe or `/dev/stdout`.
+pub fn write_named(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+        let file = fs::File::options()
+            .create(true)
+            .write(true)
+            .truncate(true)
+            .open(path);
+        file.and_then(|mut file| file.write_all(bytes.as_ref()))
+            .or_tool("write", path)
+    } else {
+        write_atomically(path, bytes)
+    }
+}
+
+/// The folder that holds `path`; `.` for a bare name.
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent()
+        .filter(|parent| !parent.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
+}
+
+/// `path` as users like to see it: relative, if it lies under the current folder.
+pub fn relative(path: &Path) -> PathBuf {
+    let current = std::env::current_dir().unwrap_or_default();
+    let path = path.strip_prefix(current).unwrap_or(path);
+    path.components().collect()
+}

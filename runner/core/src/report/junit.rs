@@ -1,0 +1,71 @@
+//! Writes a report as JUnit XML.
+
+use std::time::Duration;
+
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+
+use super::{CaseResult, Report, Verdict};
+use crate::{Error, Result, text};
+
+impl Report {
+    /// Each group is a test suite. Errors outside any case, and an interruption, are cases of a
+    /// further suite, so that CI does not show such a run as green.
+    pub fn to_junit(&self) -> Result<String> {
+        let mut junit = quick_junit::Report::new(format!("callsmith {}", self.command));
+        junit.set_time(duration(self.seconds));
+        let outside: Vec<_> = (self.errors.iter().cloned())
+            .chain(self.interrupted.then_some(Error::Interrupted))
+            .enumerate()
+            .map(|(index, error)| {
+                CaseResult::from_error("callsmith", format!("error {}", index + 1), error)
+            })
+            .collect();
+        let same_group = |left: &CaseResult, right: &CaseResult| left.group == right.group;
+        for cases in self
+            .cases
+            .chunk_by(same_group)
+            .chain(outside.chunk_by(same_group))
+        {
+            let mut suite = TestSuite::new(xml_text(&cases[0].group));
+            suite.add_property(("seed", self.seed.to_string().as_str()));
+            suite.set_time(duration(cases.iter().map(|case| case.seconds).sum()));
+            suite.add_test_cases(cases.iter().map(test_case));
+            junit.add_test_suite(suite);
+        }
+        junit.to_string().map_err(Error::tool)
+    }
+}
+
+fn test_case(case: &CaseResult) -> TestCase {
+    let mut status = match case.verdict {
+        Verdict::Pass => TestCaseStatus::success(),
+        Verdict::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Verdict::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
+        Verdict::Ignored => TestCaseStatus::skipped(),
+    };
+    let parts: Vec<_> = (case.message.iter().chain(&case.diff).cloned())
+        .chain(case.findings.iter().map(ToString::to_string))
+        .collect();
+    let description = xml_text(&parts.join("\n"));
+    if let Some(first_line) = description.lines().next() {
+        status
+            .set_message(first_line)
+            .set_description(description.as_str());
+    }
+    if let Some(finding) = case.findings.first() {
+        status.set_type(finding.kind.name());
+    }
+    let mut test = TestCase::new(xml_text(&case.name), status);
+    test.set_classname(xml_text(&case.group))
+        .set_time(duration(case.seconds));
+    test
+}
+
+/// XML forbids two characters besides the control characters.
+fn xml_text(text: &str) -> String {
+    text::printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}
+
+fn duration(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds).unwrap_or_default()
+}

@@ -1,0 +1,176 @@
+//! The results of a run, and the event stream that carries them to the terminal, JSON and JUnit.
+
+mod events;
+mod finding;
+mod junit;
+mod terminal;
+
+use std::fmt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub use events::{Event, Events, Listener};
+pub use finding::{Class, Finding, finding_id};
+pub use terminal::{Terminal, Verbosity};
+
+use crate::run::Shard;
+use crate::{Error, Exit, Result, text};
+
+/// The version of the JSON document.
+pub const FORMAT: u32 = 1;
+const MAX_REPORT_BYTES: u64 = 2 << 30;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    Fail,
+    Ignored,
+    /// The case could not be judged.
+    Error,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CaseResult {
+    pub group: String,
+    pub name: String,
+    pub verdict: Verdict,
+    #[serde(default)]
+    pub executions: u64,
+    #[serde(default)]
+    pub seconds: f64,
+    /// What was expected and what was seen, or why the case is ignored or an error.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// A unified diff from the expected output to the actual one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    /// For the verdict `error`: whose fault it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+    #[serde(default)]
+    pub constraints: Vec<String>,
+    #[serde(default)]
+    pub findings: Vec<Finding>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub score: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_score: Option<f64>,
+    /// A front end's further keys.
+    #[serde(flatten)]
+    pub extra: Map<String, Value>,
+}
+
+impl CaseResult {
+    pub fn new(group: impl Into<String>, name: impl Into<String>, verdict: Verdict) -> Self {
+        Self {
+            group: group.into(),
+            name: name.into(),
+            verdict,
+            executions: 0,
+            seconds: 0.0,
+            message: None,
+            diff: None,
+            error: None,
+            constraints: Vec::new(),
+            findings: Vec::new(),
+            score: None,
+            max_score: None,
+            extra: Map::new(),
+        }
+    }
+
+    pub fn from_error(group: impl Into<String>, name: impl Into<String>, error: Error) -> Self {
+        Self {
+            message: Some(error.to_string()),
+            error: Some(error),
+            ..Self::new(group, name, Verdict::Error)
+        }
+    }
+
+    #[must_use]
+    pub fn with_message(mut self, message: impl fmt::Display) -> Self {
+        self.message = Some(message.to_string());
+        self
+    }
+
+    pub fn exit(&self) -> Exit {
+        match self.verdict {
+            Verdict::Pass | Verdict::Ignored => Exit::Success,
+            Verdict::Fail => Exit::Failure,
+            Verdict::Error => self.error.as_ref().map_or(Exit::ToolFailure, Error::exit),
+        }
+    }
+}
+
+/// The JSON document.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub format: u32,
+    #[serde(default)]
+    pub command: String,
+    pub seed: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
+    pub executions: u64,
+    pub seconds: f64,
+    #[serde(default)]
+    pub interrupted: bool,
+    pub cases: Vec<CaseResult>,
+    /// Errors that belong to no case.
+    #[serde(default)]
+    pub errors: Vec<Error>,
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    /// A front end's further keys.
+    #[serde(flatten)]
+    pub extra: Map<String, Value>,
+}
+
+impl Report {
+    pub fn read(path: &Path) -> Result<Self> {
+        let bytes = text::read_bytes(path, MAX_REPORT_BYTES)?;
+        let report: Self = serde_json::from_slice(&bytes).map_err(|error| {
+            let message = format!("not a callsmith report: {error}");
+            Error::input_at(path, error.line() as u32, error.column() as u32, message)
+        })?;
+        if report.format != FORMAT {
+            let message = format!("the report has format {}, not {FORMAT}", report.format);
+            return Err(Error::input_at(path, 0, 0, message));
+        }
+        Ok(report)
+    }
+
+    pub fn to_json(&self) -> Result<String> {
+        Ok(serde_json::to_string_pretty(self).map_err(Error::tool)? + "\n")
+    }
+
+    pub fn count(&self, verdict: Verdict) -> usize {
+        self.cases
+            .iter()
+            .filter(|case| case.verdict == verdict)
+            .count()
+    }
+
+    /// The gravest outcome in the run.
+    pub fn exit(&self) -> Exit {
+        (self.cases.iter().map(CaseResult::exit))
+            .chain(self.errors.iter().map(Error::exit))
+            .chain(self.interrupted.then_some(Exit::Interrupted))
+            .max()
+            .unwrap_or(Exit::Success)
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(match self {
+            Self::Pass => "pass",
+            Self::Fail => "fail",
+            Self::Ignored => "ignored",
+            Self::Error => "error",
+        })
+    }
+}

@@ -1,0 +1,26 @@
+//! The commands, each of which belongs to one front end.
+
+use callsmith_core::{Exit, Result};
+
+use crate::doctor;
+
+#[derive(clap::Parser)]
+#[command(name = "callsmith", version, about)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Check that this machine has what callsmith needs
+    Doctor,
+}
+
+impl Command {
+    pub fn run(self) -> Result<Exit> {
+        match self {
+            Self::Doctor => doctor::run(),
+        }
+    }
+}
