@@ -1,4 +1,5 @@
 //! A C library's interface, read from its headers, and the rules bound to it.
 
+pub mod annotation;
 pub mod contract;
 pub mod model;

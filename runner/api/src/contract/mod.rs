@@ -1,8 +1,19 @@
 //! Rules whose names have been resolved against an [`Api`](crate::model::Api).
 
+mod bind;
+mod compare;
+mod describe;
+mod names;
+mod resolve;
+mod trail;
+
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+pub use self::bind::{Binder, bind, located, read_rules};
+pub use self::compare::unmet;
+pub use self::describe::{describe, describe_all, rule_file};
+pub use self::names::Names;
 use crate::model::{FunctionId, TypeId};
 
 /// One move into a value.
@@ -129,4 +140,22 @@ pub enum Clause {
         equal: bool,
         value: i64,
     },
+}
+
+impl Constraint {
+    /// The other places that this constraint refers to.
+    pub fn places_mut(&mut self) -> Vec<&mut Place> {
+        let amounts = match self {
+            Constraint::Len(place) => return vec![place],
+            Constraint::Range(low, high) => vec![low, high],
+            Constraint::ArrayLen(amount) => vec![amount],
+            Constraint::Factors(factors) => factors.iter_mut().collect(),
+            _ => Vec::new(),
+        };
+        let places = amounts.into_iter().filter_map(|amount| match amount {
+            Amount::Constant(_) => None,
+            Amount::Len(place) | Amount::Value(place) | Amount::Index(place) => Some(place),
+        });
+        places.collect()
+    }
 }

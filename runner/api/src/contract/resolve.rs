@@ -1,0 +1,419 @@
+//! Resolves the places in a `func` or `type` rule, and checks that its value fits their types.
+
+use callsmith_rules::spelling::did_you_mean;
+use callsmith_rules::syntax::{self, Number, Root, Segment, Value};
+
+use super::bind::{Binder, Fit, Misfit};
+use super::names::type_name;
+use super::trail::{Casts, Owner, Shape, Trail};
+use super::{Amount, Clause, Constraint, Step};
+use crate::model::{Api, TypeId, TypeKind};
+
+pub(super) struct Resolver<'a> {
+    binder: &'a Binder<'a>,
+    api: &'a Api,
+    casts: &'a Casts<'a>,
+    owner: Owner,
+}
+
+impl<'a> Resolver<'a> {
+    pub fn new(binder: &'a Binder, casts: &'a Casts, owner: Owner) -> Self {
+        Self {
+            binder,
+            api: binder.api,
+            casts,
+            owner,
+        }
+    }
+
+    pub fn clause(&self, place: &syntax::Place, value: &Value) -> Fit<Clause> {
+        let mut subject = self.trail(place, None)?;
+        let constraint = self.constraint(&mut subject, value)?;
+        if let Some(wanted) = self.lack(subject.shape(), &constraint) {
+            let found = self.name_of(subject.shape());
+            // A last `&` is the array itself where that fits, and otherwise what it holds.
+            let entered =
+                place.path.last() == Some(&Segment::Target) && subject.step(Step::Each).is_some();
+            if !entered || self.lack(subject.shape(), &constraint).is_some() {
+                let message =
+                    format!("`{value}` needs {wanted}, but this place has the type `{found}`");
+                let shown = value.to_string();
+                let word = shown.split('(').next().unwrap_or_default();
+                return Err(
+                    Misfit::new(word, message).with_help(self.misfit_help(&subject, &constraint))
+                );
+            }
+        }
+        let constraint = match constraint {
+            Constraint::Int(0) if subject.shape().pointer => Constraint::Null,
+            other => other,
+        };
+        // One form for each meaning: `$opaque` stands on the pointer, and a field on its record.
+        let steps = &subject.place.steps;
+        if constraint == Constraint::Opaque
+            && steps.last() == Some(&Step::Each)
+            && !subject.shape().pointer
+            && subject.shape_at(steps.len() - 1).pointer
+        {
+            subject.step_back();
+        }
+        if let Owner::Type(Shape { pointer: true, .. }) = self.owner
+            && let [Step::Each, Step::Field(_), ..] = subject.place.steps[..]
+            && let Some(clause) = subject.restate(1, &constraint)
+        {
+            return Ok(clause);
+        }
+        Ok(self.owner.clause(subject.place, constraint))
+    }
+
+    fn constraint(&self, subject: &mut Trail<'a>, value: &Value) -> Fit<Constraint> {
+        Ok(match (value, self.owner) {
+            (Value::Number(number), _) => Constraint::Int(self.binder.number(number)?),
+            (Value::Text(text), _) => Constraint::Text(text.clone()),
+            (Value::Null, _) => Constraint::Null,
+            (Value::NonNull, _) => Constraint::NonNull,
+            (Value::NonZero, _) => Constraint::NonZero,
+            (Value::NeedInit, _) => Constraint::NeedInit,
+            (Value::ReadFile, _) => Constraint::ReadFile,
+            (Value::WriteFile, _) => Constraint::WriteFile,
+            (Value::ReadFd, _) => Constraint::ReadFd,
+            (Value::WriteFd, _) => Constraint::WriteFd,
+            (Value::Opaque, _) => Constraint::Opaque,
+            (Value::Len(place), _) => {
+                let array = self.trail(place, Some(subject))?;
+                if array.shape().element(self.api).is_none() {
+                    return Err(self.wrong_type(place, &array, "a pointer or an array"));
+                }
+                Constraint::Len(array.place)
+            }
+            (Value::Range(low, high), _) => {
+                match (self.amount(low, subject)?, self.amount(high, subject)?) {
+                    (Amount::Constant(low), Amount::Constant(high))
+                        if low >= high
+                            && (low < 0 || high >= 0 || self.api.is_signed(subject.shape().ty)) =>
+                    {
+                        return Err(Misfit::new("$range", format!("no value lies in `{value}`"))
+                            .with_help("the second bound is not included".to_owned()));
+                    }
+                    (low, high) => Constraint::Range(low, high),
+                }
+            }
+            (Value::ArrayLen(amount), _) => Constraint::ArrayLen(self.factor(amount, subject)?),
+            (Value::Factors(factors), _) => {
+                let factors = factors.iter().map(|factor| self.factor(factor, subject));
+                Constraint::Factors(factors.collect::<Fit<_>>()?)
+            }
+            (Value::ResultOf(name), _) => {
+                Constraint::ResultOf(self.binder.function_with_result(name)?)
+            }
+            (Value::CastFrom(name), _) => Constraint::CastFrom(self.binder.shape(name)?.ty),
+            (Value::Use(member), _) => self.member(subject, member)?,
+            (Value::Frees, Owner::Function(_)) => Constraint::Frees,
+            (Value::TakenBy(argument), Owner::Function(function)) => {
+                self.binder.parameter(function, *argument)?;
+                Constraint::TakenBy(*argument)
+            }
+            (Value::Frees | Value::TakenBy(_), _) => return Err(misplaced(value, "func NAME[$0]")),
+            (Value::Borrowed, _) => return Err(misplaced(value, "func NAME[$ret]")),
+            (Value::InitWith(..), _) => return Err(misplaced(value, "type NAME*")),
+        })
+    }
+
+    /// What a place would have to be for `constraint`, when `shape` is not that.
+    fn lack(&self, shape: Shape, constraint: &Constraint) -> Option<&'static str> {
+        use Constraint as C;
+        let ty = &self.api[shape.ty];
+        let element = shape.element(self.api);
+        let integer = shape.is_integer(self.api);
+        let number = integer || !shape.pointer && ty.kind == TypeKind::Float;
+        let text =
+            element.is_some_and(|element| element == TypeId::VOID || self.api.is_integer(element));
+        let stream = shape.pointer && ty.kind == TypeKind::Stream;
+        let (fits, wanted) = match constraint {
+            C::Int(value) if integer && ty.size < 8 => {
+                let limit = 1i64 << (8 * ty.size);
+                ((-limit / 2..limit).contains(value), "a wider integer")
+            }
+            C::Int(value) => (number || *value == 0 && shape.pointer, "a number"),
+            C::NonZero | C::Range(..) => (number, "a number"),
+            C::Len(_) => (integer, "an integer"),
+            C::Text(_) => (text, "a string"),
+            C::ReadFile | C::WriteFile => (text || stream, "a string"),
+            C::ReadFd | C::WriteFd => (integer || stream, "an integer"),
+            C::Null | C::NonNull | C::NeedInit => (shape.pointer, "a pointer"),
+            C::Frees | C::TakenBy(_) => (shape.pointer || integer, "a pointer or a handle"),
+            C::ArrayLen(_) | C::Factors(_) => (element.is_some(), "a pointer or an array"),
+            C::CastFrom(_) => (shape.pointer && self.is_untyped(shape.ty), "a `void *`"),
+            C::Opaque => (
+                !number || matches!(self.owner, Owner::Type(_)),
+                "a pointer or a struct",
+            ),
+            C::ResultOf(function) => {
+                let result = Shape::of(self.api, self.api[*function].signature.result.ty);
+                let loose = self.is_untyped(result.ty) || self.is_untyped(shape.ty);
+                let converts = integer && result.is_integer(self.api)
+                    || shape.pointer && result.pointer && loose;
+                (
+                    result == shape || converts,
+                    "the type that the function returns",
+                )
+            }
+            C::Member(_) => return None,
+        };
+        (!fits).then_some(wanted)
+    }
+
+    /// Whether C code uses pointers to `ty` for memory of any type.
+    fn is_untyped(&self, ty: TypeId) -> bool {
+        [TypeId::VOID, TypeId::CHAR, TypeId::I8, TypeId::U8].contains(&ty)
+    }
+
+    fn misfit_help(&self, subject: &Trail, constraint: &Constraint) -> Option<String> {
+        let shape = subject.shape();
+        let mut inner = subject.clone();
+        match (constraint, self.owner) {
+            (Constraint::NonNull, _) if shape.is_integer(self.api) => {
+                Some("did you mean `$non_zero`?".into())
+            }
+            (Constraint::NonZero, _) if shape.pointer => Some("did you mean `$non_null`?".into()),
+            _ if inner.step(Step::Each).is_some()
+                && self.lack(inner.shape(), constraint).is_none() =>
+            {
+                Some("for its elements, end the path with `&.$0`".into())
+            }
+            (_, Owner::Function(function)) => Some(self.binder.parameters_help(function)),
+            _ => None,
+        }
+    }
+
+    /// Moves `subject` to the union that has the member, which may be an anonymous one inside it.
+    fn member(&self, subject: &mut Trail<'a>, name: &str) -> Fit<Constraint> {
+        let outer = subject.place.steps.len();
+        self.enter_field(subject, name)?;
+        while subject.place.steps.len() > outer {
+            if let Some(Step::Field(index)) = subject.step_back()
+                && matches!(self.api[subject.shape().ty].kind, TypeKind::Union(_))
+            {
+                return Ok(Constraint::Member(index));
+            }
+        }
+        Err(Misfit::new(
+            name,
+            format!("`{name}` is not a member of a union"),
+        ))
+    }
+
+    fn factor(&self, amount: &syntax::Amount, subject: &Trail<'a>) -> Fit<Amount> {
+        match self.amount(amount, subject)? {
+            Amount::Constant(count) if count < 0 => {
+                Err(Misfit::new(count, "a length cannot be negative".into()))
+            }
+            amount => Ok(amount),
+        }
+    }
+
+    fn amount(&self, amount: &syntax::Amount, subject: &Trail<'a>) -> Fit<Amount> {
+        use syntax::Amount::{At, Constant, Index, Len};
+        let place = match amount {
+            Constant(value) => return Ok(Amount::Constant(*value)),
+            Len(place) | At(place) | Index(place) => place,
+        };
+        let mut trail = match (self.trail(place, Some(subject)), amount, &place.path[..]) {
+            (Err(misfit), At(_), [Segment::Field(name)]) if place.root == Root::Implied => {
+                let constant = self.binder.number(&Number::Named(name.clone()));
+                return constant.map(Amount::Constant).map_err(|_| misfit);
+            }
+            (trail, ..) => trail?,
+        };
+        if place.path.last() == Some(&Segment::Target) && !matches!(amount, Len(_)) {
+            trail.step(Step::Each);
+        }
+        let shape = trail.shape();
+        match amount {
+            Index(_) if shape.is_integer(self.api) => Ok(Amount::Index(trail.place)),
+            Index(_) => Err(self.wrong_type(place, &trail, "an integer")),
+            _ if shape.is_integer(self.api) => Ok(Amount::Value(trail.place)),
+            _ if shape.element(self.api).is_some() => Ok(Amount::Len(trail.place)),
+            _ => Err(self.wrong_type(place, &trail, "an integer, a pointer or an array")),
+        }
+    }
+
+    fn trail(&self, place: &syntax::Place, subject: Option<&Trail<'a>>) -> Fit<Trail<'a>> {
+        let (mut trail, path) = self.origin(place, subject)?;
+        // Whether the last segment was `&`, which takes a step only when another follows.
+        let mut behind = false;
+        for segment in path {
+            match segment {
+                Segment::Field(name) => self.enter_field(&mut trail, name)?,
+                Segment::Each => self.enter_element(&mut trail, "$0")?,
+                Segment::Target => {
+                    if behind {
+                        self.enter_element(&mut trail, "&")?;
+                    }
+                    if trail.shape().element(self.api).is_none() {
+                        self.enter_element(&mut trail, "&")?;
+                    }
+                }
+            }
+            behind = *segment == Segment::Target;
+        }
+        Ok(trail)
+    }
+
+    /// Where a place's path starts, and what is left of the path.
+    fn origin<'p>(
+        &self,
+        place: &'p syntax::Place,
+        subject: Option<&Trail<'a>>,
+    ) -> Fit<(Trail<'a>, &'p [Segment])> {
+        let mut path = &place.path[..];
+        let argument = match (place.root, self.owner, path.first()) {
+            (Root::Result, ..) => {
+                return Err(Misfit::new(
+                    "$ret",
+                    "only `$borrowed` can be said of `$ret`".into(),
+                ));
+            }
+            (Root::Argument(argument), ..) => argument,
+            (Root::Implied, owner, first) => {
+                let name = first.map(ToString::to_string).unwrap_or_default();
+                if let Some(record) = subject.and_then(|subject| self.record_with(subject, &name)) {
+                    return Ok((record, path));
+                }
+                match owner {
+                    Owner::Type(_) => 0,
+                    Owner::Function(function) => {
+                        let params = &self.api[function].signature.params;
+                        let found = params.iter().position(|slot| slot.name == name);
+                        path = path.get(1..).unwrap_or_default();
+                        found
+                            .and_then(|index| u8::try_from(index).ok())
+                            .ok_or_else(|| {
+                                let message = format!(
+                                    "`{}` has no parameter `{name}`",
+                                    self.api[function].name
+                                );
+                                Misfit::new(&name, message)
+                                    .with_help(self.binder.parameters_help(function))
+                            })?
+                    }
+                }
+            }
+        };
+        if let Owner::Function(function) = self.owner {
+            self.binder.parameter(function, argument)?;
+        }
+        let trail = Trail::start(self.api, self.casts, self.owner, argument).ok_or_else(|| {
+            Misfit::new(
+                format!("${argument}"),
+                "a `type` rule has no arguments".into(),
+            )
+            .with_help("name a field, as in `$len(items)`".to_owned())
+        })?;
+        Ok((trail, path))
+    }
+
+    /// The record around `subject` that has a field `name`: a type rule's own type if that has
+    /// one, and otherwise the nearest.
+    fn record_with(&self, subject: &Trail<'a>, name: &str) -> Option<Trail<'a>> {
+        let has_it = |shape: Shape| field_path(self.api, shape.ty, name).is_some();
+        if matches!(self.owner, Owner::Type(shape) if has_it(shape)) {
+            return None;
+        }
+        let mut trail = subject.clone();
+        loop {
+            if matches!(trail.step_back()?, Step::Field(_)) && has_it(trail.shape()) {
+                return Some(trail);
+            }
+        }
+    }
+
+    fn enter_element(&self, trail: &mut Trail, word: &str) -> Fit<()> {
+        let shape = trail.shape();
+        trail.step(Step::Each).ok_or_else(|| match shape {
+            Shape::VOID_POINTER => Misfit::new(word, "a path cannot go through a `void *`".into())
+                .with_help("give it a type with `$cast_from(*mut T)` in another rule".to_owned()),
+            _ => Misfit::new(
+                word,
+                format!(
+                    "`{}` is neither a pointer nor an array",
+                    self.name_of(shape)
+                ),
+            ),
+        })
+    }
+
+    fn enter_field(&self, trail: &mut Trail, name: &str) -> Fit<()> {
+        if trail.shape().element(self.api).is_some() {
+            self.enter_element(trail, name)?;
+        }
+        let shape = trail.shape();
+        let path = field_path(self.api, shape.ty, name);
+        path.and_then(|path| path.into_iter().try_for_each(|step| trail.step(step)))
+            .ok_or_else(|| {
+                let fields = field_names(self.api, shape.ty);
+                let listed = (!shape.pointer && !fields.is_empty())
+                    .then(|| format!("its fields are {}", fields.join(", ")));
+                Misfit::new(
+                    name,
+                    format!("`{}` has no field `{name}`", self.name_of(shape)),
+                )
+                .with_help(
+                    did_you_mean(name, fields)
+                        .filter(|_| !shape.pointer)
+                        .or(listed),
+                )
+            })
+    }
+
+    fn wrong_type(&self, place: &syntax::Place, trail: &Trail, wanted: &str) -> Misfit {
+        let found = self.name_of(trail.shape());
+        let misfit = Misfit::new(
+            place,
+            format!("`{place}` must be {wanted}, but has the type `{found}`"),
+        );
+        match self.owner {
+            Owner::Function(function) => misfit.with_help(self.binder.parameters_help(function)),
+            Owner::Type(_) => misfit,
+        }
+    }
+
+    fn name_of(&self, shape: Shape) -> String {
+        match &self.api[shape.ty].spelling {
+            Some(spelling) => format!("{spelling}{}", if shape.pointer { " *" } else { "" }),
+            None => type_name(self.api, shape).to_string(),
+        }
+    }
+}
+
+fn misplaced(value: &Value, subject: &str) -> Misfit {
+    Misfit::new("=", format!("`{value}` cannot be said of this place"))
+        .with_help(format!("it is written `{subject} = {value}`"))
+}
+
+/// The steps to a field, through any anonymous members.
+fn field_path(api: &Api, record: TypeId, name: &str) -> Option<Vec<Step>> {
+    api.fields(record)
+        .iter()
+        .zip(0..=u16::MAX)
+        .find_map(|(field, index)| {
+            let mut path = match field.slot.name.as_str() {
+                "" => field_path(api, field.slot.ty, name)?,
+                own => (own == name).then(Vec::new)?,
+            };
+            path.insert(0, Step::Field(index));
+            Some(path)
+        })
+}
+
+/// The fields that C code can name in a record.
+pub(super) fn field_names(api: &Api, record: TypeId) -> Vec<&str> {
+    let names = api
+        .fields(record)
+        .iter()
+        .flat_map(|field| match field.slot.name.as_str() {
+            "" => field_names(api, field.slot.ty),
+            name => vec![name],
+        });
+    names.collect()
+}
