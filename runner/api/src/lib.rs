@@ -2,4 +2,6 @@
 
 pub mod annotation;
 pub mod contract;
+pub mod header;
 pub mod model;
+pub mod spelling;

@@ -222,4 +222,26 @@ impl Api {
     pub fn is_plain(&self, ty: TypeId) -> bool {
         (self.is_integer(ty) || self[ty].kind == TypeKind::Float) && self[ty].size <= 8
     }
+
+    /// The signature of a function type.
+    pub fn signature(&self, ty: TypeId) -> Option<&Signature> {
+        match &self[ty].kind {
+            TypeKind::Function(signature) => Some(signature),
+            _ => None,
+        }
+    }
+
+    /// The integer type with the size and sign of an enum.
+    pub fn enum_integer(&self, ty: TypeId) -> TypeId {
+        let width = self[ty].size.clamp(1, 8).ilog2();
+        TypeId(TypeId::I8.0 + 2 * width + u32::from(!self.is_signed(ty)))
+    }
+
+    /// The names and values of an enum; none for any other type.
+    pub fn enumerators(&self, ty: TypeId) -> &[(String, i64)] {
+        match &self[ty].kind {
+            TypeKind::Enum { values, .. } => values,
+            _ => &[],
+        }
+    }
 }

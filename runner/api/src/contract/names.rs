@@ -58,10 +58,7 @@ impl<'a> Names<'a> {
         let named = |id: FunctionId| (api[id].name.as_str(), id);
         Self {
             api,
-            functions: api
-                .function_ids()
-                .map(named)
-                .collect(),
+            functions: api.function_ids().map(named).collect(),
             skipped: (api.skipped.iter())
                 .map(|skipped| (skipped.name.as_str(), skipped.reason.as_str()))
                 .collect(),
