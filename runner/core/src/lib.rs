@@ -14,6 +14,7 @@ pub mod run;
 pub mod sandbox;
 pub mod settings;
 pub mod symbols;
+pub mod samples;
 pub mod text;
 pub mod toolchain;
 

@@ -1,0 +1,10 @@
+//! Suites of annotated C libraries, and the commands that work on them.
+
+mod annotations;
+mod calls;
+pub mod discovery;
+pub mod library;
+pub mod list;
+
+pub use discovery::{Files, Folder, discover};
+pub use library::{Case, Crash, Expectation, Library};
