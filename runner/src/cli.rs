@@ -13,6 +13,8 @@ pub struct Cli {
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Show what was understood of a suite: its cases, what they expect and what they may call
+    List(callsmith_suite::list::Args),
     /// Check that this machine has what callsmith needs
     Doctor,
 }
@@ -20,6 +22,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<Exit> {
         match self {
+            Self::List(args) => callsmith_suite::list::run(&args),
             Self::Doctor => doctor::run(),
         }
     }

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use callsmith_api::annotation::{Annotation, Argument, Keyword, annotations};
 use callsmith_api::contract::{Binder, Clause, located};
 use callsmith_api::model::{Api, Function, FunctionId};
+use callsmith_core::fault::Kind;
+use callsmith_rules::spelling::did_you_mean;
 use callsmith_core::{Error, Result};
 use callsmith_rules::parse_list;
 
@@ -161,10 +163,14 @@ impl<'a> Reader<'a> {
 }
 
 fn crash(function: &Function, line: &Annotation<Meaning>) -> Result<Crash> {
-    let _ = function;
-    Ok(match line.value() {
-        "" => Crash::Any,
-        kind => Crash::Kind(kind.to_lowercase()),
+    let words: Vec<_> = line.value().split([' ', '\t', '_', '-']).filter(|word| !word.is_empty()).collect();
+    if words.is_empty() {
+        return Ok(Crash::Any);
+    }
+    let name = words.join("-").to_lowercase();
+    name.parse().map(Crash::Kind).map_err(|message: String| {
+        let hint = did_you_mean(&name, Kind::ALL.iter().map(|kind| kind.name()));
+        hint.into_iter().fold(line.error(&function.file, message), Error::with_hint)
     })
 }
 

@@ -6,6 +6,7 @@ use callsmith_core::samples::visible_entries;
 use callsmith_core::{Error, Result, text};
 use callsmith_rules::spelling::did_you_mean;
 
+pub const DEFAULT_SUITE: &str = "testsuite";
 const RULE_FILE: &str = "custom.rule";
 
 /// A folder that is meant to be a library. Whether it is a sound one shows when it is loaded.

@@ -2,10 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use callsmith_api::contract::{Clause, read_rules};
+use callsmith_api::contract::{Clause, Constraint, describe_among, read_rules};
 use callsmith_api::model::{Api, FunctionId, Skipped};
 use callsmith_core::samples::{Seed, read_dictionary, read_seeds};
+use callsmith_api::header::{self, Interface, Request, Scope};
+use callsmith_core::build::Builder;
+use callsmith_core::fault::Kind;
 use callsmith_core::{Error, Result};
+use callsmith_rules::Rule;
 use callsmith_rules::spelling::did_you_mean;
 
 use crate::annotations::Reader;
@@ -20,6 +24,8 @@ pub struct Library {
     pub name: String,
     pub files: Files,
     pub api: Api,
+    /// What C source must include to see the API.
+    pub includes: Vec<PathBuf>,
     /// The rules of `custom.rule`.
     pub rules: Vec<Clause>,
     pub tokens: Vec<Vec<u8>>,
@@ -28,6 +34,8 @@ pub struct Library {
     pub cases: Vec<Case>,
     pub warnings: Vec<Error>,
     calls: CallGraph,
+    /// The `$cast_from` rules, which an `infer:` line's places may pass through.
+    casts: Vec<Clause>,
 }
 
 #[derive(Clone, Debug)]
@@ -51,10 +59,10 @@ pub struct Expectation {
     pub infer: Vec<Clause>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Crash {
     Any,
-    Kind(String),
+    Kind(Kind),
 }
 
 impl Expectation {
@@ -65,8 +73,15 @@ impl Expectation {
 }
 
 impl Library {
-    /// Reads everything that stands beside and in the comments of the header that gave `api`.
-    pub fn new(folder: &Folder, files: Files, api: Api) -> Result<Self> {
+    /// Reads a library's header, annotations, rules and samples. It compiles nothing.
+    pub fn load(builder: &Builder, folder: &Folder) -> Result<Self> {
+        let files = folder.files()?;
+        let request = Request {
+            headers: vec![files.header.clone()],
+            flags: Vec::new(),
+            scope: Scope::Included,
+        };
+        let Interface { api, includes } = header::read_interface(builder, &request)?;
         let (rules, mut warnings) = optional(&files.rules, |path| read_rules(&api, path))?;
         let (tokens, skipped_lines) = optional(&files.dictionary, read_dictionary)?;
         warnings.extend(skipped_lines);
@@ -94,6 +109,8 @@ impl Library {
             name: folder.name.clone(),
             files,
             api,
+            includes,
+            casts: rules.iter().filter(|rule| is_cast(rule)).cloned().collect(),
             rules,
             tokens,
             seeds,
@@ -123,6 +140,11 @@ impl Library {
         self.api.skipped.iter().filter(|skipped| skipped.name.starts_with(CASE_PREFIX))
     }
 
+    /// The rules that the case must learn, in their canonical spelling.
+    pub fn inferred_rules(&self, case: &Case) -> Vec<Rule> {
+        describe_among(&self.api, &case.expectation.infer, &self.casts)
+    }
+
     /// What the entry's `depend:` lines name, and theirs in turn, in the order of declaration.
     pub fn dependencies(&self, case: &Case) -> Vec<FunctionId> {
         self.calls.dependencies(case.entry)
@@ -132,6 +154,13 @@ impl Library {
     pub fn callable(&self, case: &Case) -> Vec<FunctionId> {
         self.calls.callable(&self.api, case.entry)
     }
+}
+
+fn is_cast(rule: &Clause) -> bool {
+    matches!(
+        rule,
+        Clause::Function { constraint: Constraint::CastFrom(_), .. } | Clause::Type { constraint: Constraint::CastFrom(_), .. }
+    )
 }
 
 fn optional<T: Default>(path: &Option<PathBuf>, read: impl FnOnce(&Path) -> Result<T>) -> Result<T> {

@@ -15,7 +15,12 @@ pub fn describe(api: &Api, clause: &Clause) -> Rule {
 
 /// The rules that state `clauses`, whose places may pass through a `void *` that one of them casts.
 pub fn describe_all(api: &Api, clauses: &[Clause]) -> Vec<Rule> {
-    let casts = Casts::of(api, clauses);
+    describe_among(api, clauses, &[])
+}
+
+/// Like [`describe_all`], where the casts may also be among `others`.
+pub fn describe_among(api: &Api, clauses: &[Clause], others: &[Clause]) -> Vec<Rule> {
+    let casts = Casts::of(api, others.iter().chain(clauses));
     clauses
         .iter()
         .map(|clause| describe_with(api, &casts, clause))

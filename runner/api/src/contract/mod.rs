@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 pub use self::bind::{Binder, bind, located, read_rules};
 pub use self::compare::unmet;
-pub use self::describe::{describe, describe_all, rule_file};
+pub use self::describe::{describe, describe_all, describe_among, rule_file};
 pub use self::names::Names;
 use crate::model::{FunctionId, TypeId};
 
