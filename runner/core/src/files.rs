@@ -53,3 +53,16 @@ pub fn relative(path: &Path) -> PathBuf {
     let path = path.strip_prefix(current).unwrap_or(path);
     path.components().collect()
 }
+
+/// The entries of a folder in the order of their names, without the hidden ones.
+pub fn visible_entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in folder.read_dir().or_input("read the folder", folder)? {
+        let entry = entry.or_input("read the folder", folder)?;
+        if !entry.file_name().as_encoded_bytes().starts_with(b".") {
+            paths.push(entry.path());
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}

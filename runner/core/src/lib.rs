@@ -12,9 +12,9 @@ pub mod process;
 pub mod report;
 pub mod run;
 pub mod sandbox;
+pub mod seeds;
 pub mod settings;
 pub mod symbols;
-pub mod samples;
 pub mod text;
 pub mod toolchain;
 

@@ -7,9 +7,9 @@ use callsmith_api::annotation::{Annotation, Argument, Keyword, annotations};
 use callsmith_api::contract::{Binder, Clause, located};
 use callsmith_api::model::{Api, Function, FunctionId};
 use callsmith_core::fault::Kind;
-use callsmith_rules::spelling::did_you_mean;
 use callsmith_core::{Error, Result};
 use callsmith_rules::parse_list;
+use callsmith_rules::spelling::did_you_mean;
 
 use crate::library::{CASE_PREFIX, Case, Crash, Expectation};
 
@@ -25,7 +25,11 @@ enum Meaning {
 }
 
 const fn keyword(name: &'static str, argument: Argument, meaning: Meaning) -> Keyword<Meaning> {
-    Keyword { name, argument, meaning }
+    Keyword {
+        name,
+        argument,
+        meaning,
+    }
 }
 
 const KEYWORDS: [Keyword<Meaning>; 7] = [
@@ -72,7 +76,10 @@ impl<'a> Reader<'a> {
                 if line.meaning == Meaning::Depend {
                     self.depend(function, line, &mut dependencies)?;
                 } else {
-                    let message = format!("`{}` is not a case, so only `depend:` counts here", function.name);
+                    let message = format!(
+                        "`{}` is not a case, so only `depend:` counts here",
+                        function.name
+                    );
                     self.warnings.push(line.error(&function.file, message));
                 }
             }
@@ -99,7 +106,12 @@ impl<'a> Reader<'a> {
         Ok((dependencies, Some(case)))
     }
 
-    fn fill(&mut self, case: &mut Case, lines: &[Annotation<'a, Meaning>], dependencies: &mut Dependencies) -> Result<()> {
+    fn fill(
+        &mut self,
+        case: &mut Case,
+        lines: &[Annotation<'a, Meaning>],
+        dependencies: &mut Dependencies,
+    ) -> Result<()> {
         let function = &self.api[case.entry];
         let file = &function.file;
         let expectation = &mut case.expectation;
@@ -129,14 +141,21 @@ impl<'a> Reader<'a> {
         dropped.into_iter().next().map_or(Ok(()), Err)
     }
 
-    fn depend(&mut self, function: &Function, line: &Annotation<'a, Meaning>, found: &mut Dependencies) -> Result<()> {
+    fn depend(
+        &mut self,
+        function: &Function,
+        line: &Annotation<'a, Meaning>,
+        found: &mut Dependencies,
+    ) -> Result<()> {
         let names = &self.binder.names;
         let mut position = line.position;
-        let is_separator = |character: char| character.is_whitespace() || matches!(character, ',' | ';');
+        let is_separator =
+            |character: char| character.is_whitespace() || matches!(character, ',' | ';');
         for piece in line.value().split_inclusive(is_separator) {
             let start = position;
             position = start.after(piece);
-            let problem = |message| Error::input_at(&function.file, start.line, start.column, message);
+            let problem =
+                |message| Error::input_at(&function.file, start.line, start.column, message);
             let name = piece.trim_end_matches(is_separator);
             let name = name.strip_suffix("()").unwrap_or(name);
             if name.is_empty() {
@@ -150,12 +169,17 @@ impl<'a> Reader<'a> {
             if !matched.is_empty() {
                 found.push(matched.clone());
             } else if name.contains('*') {
-                self.warnings.push(problem(format!("`{name}` matches no function")));
+                self.warnings
+                    .push(problem(format!("`{name}` matches no function")));
             } else if let Some(reason) = names.reason_skipped(name) {
-                self.warnings.push(problem(format!("`{name}` cannot be called: {reason}")));
+                self.warnings
+                    .push(problem(format!("`{name}` cannot be called: {reason}")));
             } else {
                 let error = problem(format!("the header declares no function `{name}`"));
-                return Err(names.suggest_function(name).into_iter().fold(error, Error::with_hint));
+                return Err(names
+                    .suggest_function(name)
+                    .into_iter()
+                    .fold(error, Error::with_hint));
             }
         }
         Ok(())
@@ -163,21 +187,31 @@ impl<'a> Reader<'a> {
 }
 
 fn crash(function: &Function, line: &Annotation<Meaning>) -> Result<Crash> {
-    let words: Vec<_> = line.value().split([' ', '\t', '_', '-']).filter(|word| !word.is_empty()).collect();
+    let words: Vec<_> = line
+        .value()
+        .split([' ', '\t', '_', '-'])
+        .filter(|word| !word.is_empty())
+        .collect();
     if words.is_empty() {
         return Ok(Crash::Any);
     }
     let name = words.join("-").to_lowercase();
     name.parse().map(Crash::Kind).map_err(|message: String| {
         let hint = did_you_mean(&name, Kind::ALL.iter().map(|kind| kind.name()));
-        hint.into_iter().fold(line.error(&function.file, message), Error::with_hint)
+        hint.into_iter()
+            .fold(line.error(&function.file, message), Error::with_hint)
     })
 }
 
 fn rounds(function: &Function, line: &Annotation<Meaning>, earlier: Option<u64>) -> Result<u64> {
     let message = match (line.value().parse(), earlier) {
-        (Ok(0) | Err(_), _) => format!("`rounds` needs a whole number above 0, not `{}`", line.value()),
-        (Ok(rounds), Some(earlier)) if rounds != earlier => format!("`rounds` is already {earlier}"),
+        (Ok(0) | Err(_), _) => format!(
+            "`rounds` needs a whole number above 0, not `{}`",
+            line.value()
+        ),
+        (Ok(rounds), Some(earlier)) if rounds != earlier => {
+            format!("`rounds` is already {earlier}")
+        }
         (Ok(rounds), _) => return Ok(rounds),
     };
     Err(line.error(&function.file, message))

@@ -44,11 +44,18 @@ pub struct CallGraph {
 impl CallGraph {
     pub fn new(api: &Api, rules: &[Clause]) -> Self {
         let mut graph = Self::default();
-        let mut helpers: BTreeSet<_> = api.function_ids().filter(|id| api[*id].name.starts_with(HELPER_PREFIX)).collect();
+        let mut helpers: BTreeSet<_> = api
+            .function_ids()
+            .filter(|id| api[*id].name.starts_with(HELPER_PREFIX))
+            .collect();
         for rule in rules {
             match rule {
                 Clause::Include(functions) => {
-                    helpers.extend(functions.iter().filter(|id| !api[**id].name.starts_with(CASE_PREFIX)));
+                    helpers.extend(
+                        functions
+                            .iter()
+                            .filter(|id| !api[**id].name.starts_with(CASE_PREFIX)),
+                    );
                 }
                 Clause::Exclude(functions) => graph.excluded.extend(functions),
                 other => graph.note_rule(other),
@@ -59,30 +66,65 @@ impl CallGraph {
                 graph.suppliers.entry(goods).or_default().push(helper);
             }
         }
-        let needs = graph.function_needs.values().chain(graph.type_needs.values());
+        let needs = graph
+            .function_needs
+            .values()
+            .chain(graph.type_needs.values());
         helpers.extend(needs.flat_map(|needs| &needs.functions));
-        graph.helpers.extend(helpers.iter().chain(graph.suppliers.values().flatten()));
+        graph
+            .helpers
+            .extend(helpers.iter().chain(graph.suppliers.values().flatten()));
         graph
     }
 
     fn note_rule(&mut self, rule: &Clause) {
         match rule {
-            Clause::Function { function, constraint, .. } => {
-                self.function_needs.entry(*function).or_default().note(constraint);
+            Clause::Function {
+                function,
+                constraint,
+                ..
+            } => {
+                self.function_needs
+                    .entry(*function)
+                    .or_default()
+                    .note(constraint);
             }
-            Clause::Type { ty, constraint, .. } => self.type_needs.entry(*ty).or_default().note(constraint),
-            Clause::InitWith { ty, function, .. } => self.type_needs.entry(*ty).or_default().functions.push(*function),
-            Clause::Context { function, first, order: Order::Required | Order::Preferred, .. } => {
-                self.function_needs.entry(*function).or_default().functions.push(*first);
+            Clause::Type { ty, constraint, .. } => {
+                self.type_needs.entry(*ty).or_default().note(constraint)
+            }
+            Clause::InitWith { ty, function, .. } => self
+                .type_needs
+                .entry(*ty)
+                .or_default()
+                .functions
+                .push(*function),
+            Clause::Context {
+                function,
+                first,
+                order: Order::Required | Order::Preferred,
+                ..
+            } => {
+                self.function_needs
+                    .entry(*function)
+                    .or_default()
+                    .functions
+                    .push(*first);
             }
             Clause::Alias { name, ports } => {
                 for &(function, port) in ports {
-                    let list = self.suppliers.entry(Goods::Handle(name.clone())).or_default();
+                    let list = self
+                        .suppliers
+                        .entry(Goods::Handle(name.clone()))
+                        .or_default();
                     match port {
                         Port::Result => list.push(function),
                         Port::Behind(_) | Port::Argument(_) => {
                             list.extend(matches!(port, Port::Behind(_)).then_some(function));
-                            self.function_needs.entry(function).or_default().aliases.push(name.clone());
+                            self.function_needs
+                                .entry(function)
+                                .or_default()
+                                .aliases
+                                .push(name.clone());
                         }
                     }
                 }
@@ -127,8 +169,17 @@ impl CallGraph {
                     needs = self.type_needs.get(&ty);
                     // A plain number inside an argument would call for every helper that returns one.
                     wanted.extend((!api.is_plain(ty)).then(|| goods(api, ty)));
-                    wanted.extend(api.fields(ty).iter().filter_map(|field| handle(api, &field.slot)));
-                    types.extend(api.fields(ty).iter().map(|field| field.slot.ty).chain(element(api, ty)));
+                    wanted.extend(
+                        api.fields(ty)
+                            .iter()
+                            .filter_map(|field| handle(api, &field.slot)),
+                    );
+                    types.extend(
+                        api.fields(ty)
+                            .iter()
+                            .map(|field| field.slot.ty)
+                            .chain(element(api, ty)),
+                    );
                 }
             }
             for goods in wanted {
@@ -143,7 +194,11 @@ impl CallGraph {
     }
 
     /// `entry`, and all that `depend:` lines and `visit` lead to from it, less the excluded.
-    fn closure(&self, entry: FunctionId, mut visit: impl FnMut(FunctionId, &mut Vec<FunctionId>)) -> BTreeSet<FunctionId> {
+    fn closure(
+        &self,
+        entry: FunctionId,
+        mut visit: impl FnMut(FunctionId, &mut Vec<FunctionId>),
+    ) -> BTreeSet<FunctionId> {
         let mut found = BTreeSet::new();
         let mut seen_lists = HashSet::new();
         let mut waiting = vec![entry];
@@ -175,12 +230,18 @@ impl Needs {
 /// What a function makes or changes. It is also a value itself, for callback arguments.
 fn supplies(api: &Api, function: FunctionId) -> HashSet<Goods> {
     let signature = &api[function].signature;
-    let mut supplied = HashSet::from([Goods::Value(api[function].ty), goods(api, signature.result.ty)]);
+    let mut supplied = HashSet::from([
+        Goods::Value(api[function].ty),
+        goods(api, signature.result.ty),
+    ]);
     supplied.remove(&Goods::Value(TypeId::VOID));
     supplied.extend(handle(api, &signature.result));
     for slot in &signature.params {
         supplied.extend(handle(api, slot));
-        if let TypeKind::Pointer { target, read_only: false } = api[slot.ty].kind
+        if let TypeKind::Pointer {
+            target,
+            read_only: false,
+        } = api[slot.ty].kind
             && !matches!(api[target].kind, TypeKind::Function(_))
         {
             supplied.extend([goods(api, slot.ty), goods(api, target)]);
@@ -197,7 +258,9 @@ fn element(api: &Api, ty: TypeId) -> Option<TypeId> {
 }
 
 fn goods(api: &Api, ty: TypeId) -> Goods {
-    element(api, ty).map_or(Goods::Value(ty), |element| goods_behind_pointer(api, element))
+    element(api, ty).map_or(Goods::Value(ty), |element| {
+        goods_behind_pointer(api, element)
+    })
 }
 
 fn goods_behind_pointer(api: &Api, mut ty: TypeId) -> Goods {
@@ -213,5 +276,8 @@ fn goods_behind_pointer(api: &Api, mut ty: TypeId) -> Goods {
 
 /// A call can change what an integer handle stands for, although it takes the integer by value.
 fn handle(api: &Api, slot: &Slot) -> Option<Goods> {
-    slot.typedef.clone().filter(|_| api.is_integer(slot.ty)).map(Goods::Handle)
+    slot.typedef
+        .clone()
+        .filter(|_| api.is_integer(slot.ty))
+        .map(Goods::Handle)
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use callsmith_core::samples::visible_entries;
+use callsmith_core::files::visible_entries;
 use callsmith_core::{Error, Result, text};
 use callsmith_rules::spelling::did_you_mean;
 
@@ -29,7 +29,10 @@ pub struct Files {
 /// The libraries of `suite` by name, or just the one called `only`. Finding none is an error.
 pub fn discover(suite: &Path, only: Option<&str>) -> Result<Vec<Folder>> {
     let entries = visible_entries(suite)?.into_iter();
-    let folders: Vec<_> = entries.map(Folder::new).filter(Folder::is_library).collect();
+    let folders: Vec<_> = entries
+        .map(Folder::new)
+        .filter(Folder::is_library)
+        .collect();
     if folders.is_empty() {
         let hint = match Folder::new(suite.into()).is_library() {
             true => "this folder is itself a library: pass the one above it to --suite",
@@ -44,20 +47,29 @@ pub fn discover(suite: &Path, only: Option<&str>) -> Result<Vec<Folder>> {
         return Ok(vec![folder.clone()]);
     }
     let names: Vec<_> = folders.iter().map(|folder| folder.name.as_str()).collect();
-    let hint = did_you_mean(only, names.iter().copied()).unwrap_or_else(|| format!("it has {}", names.join(", ")));
+    let hint = did_you_mean(only, names.iter().copied())
+        .unwrap_or_else(|| format!("it has {}", names.join(", ")));
     Err(Error::input(format!("{} has no library `{only}`", suite.display())).with_hint(hint))
 }
 
 impl Folder {
     fn new(path: PathBuf) -> Self {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let name = path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
         Self { name, path }
     }
 
     pub fn files(&self) -> Result<Files> {
         let header = self.own_file("h");
         if !header.is_file() {
-            let message = format!("the library `{}` has no header {}", self.name, header.display());
+            let message = format!(
+                "the library `{}` has no header {}",
+                self.name,
+                header.display()
+            );
             return Err(Error::input(message).with_hint("the header takes its folder's name"));
         }
         let optional = |name| Some(self.path.join(name)).filter(|path| path.exists());
@@ -74,13 +86,17 @@ impl Folder {
     fn is_library(&self) -> bool {
         let declares_cases = |header: &PathBuf| {
             let text = text::read(header).unwrap_or_default();
-            let mut calls = text.split('(').filter_map(|before| before.rsplit([' ', '*', '\n']).next());
+            let mut calls = text
+                .split('(')
+                .filter_map(|before| before.rsplit([' ', '*', '\n']).next());
             calls.any(|name| name.starts_with(crate::library::CASE_PREFIX))
         };
         self.own_file("h").exists()
             || self.path.join(RULE_FILE).exists()
             || self.own_file("c").exists()
-            || self.files_ending("h").is_ok_and(|headers| headers.iter().any(declares_cases))
+            || self
+                .files_ending("h")
+                .is_ok_and(|headers| headers.iter().any(declares_cases))
     }
 
     fn own_file(&self, extension: &str) -> PathBuf {

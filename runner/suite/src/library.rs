@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use callsmith_api::contract::{Clause, Constraint, describe_among, read_rules};
-use callsmith_api::model::{Api, FunctionId, Skipped};
-use callsmith_core::samples::{Seed, read_dictionary, read_seeds};
 use callsmith_api::header::{self, Interface, Request, Scope};
+use callsmith_api::model::{Api, FunctionId, Skipped};
 use callsmith_core::build::Builder;
 use callsmith_core::fault::Kind;
+use callsmith_core::seeds::{Seed, read_seeds};
 use callsmith_core::{Error, Result};
+use callsmith_program::dictionary;
 use callsmith_rules::Rule;
 use callsmith_rules::spelling::did_you_mean;
 
@@ -83,8 +84,7 @@ impl Library {
         };
         let Interface { api, includes } = header::read_interface(builder, &request)?;
         let (rules, mut warnings) = optional(&files.rules, |path| read_rules(&api, path))?;
-        let (tokens, skipped_lines) = optional(&files.dictionary, read_dictionary)?;
-        warnings.extend(skipped_lines);
+        let tokens = optional(&files.dictionary, |path| dictionary::read(path))?;
         let seeds = optional(&files.seeds, read_seeds)?;
 
         let mut calls = CallGraph::new(&api, &rules);
@@ -92,7 +92,10 @@ impl Library {
         let mut cases = Vec::new();
         // The comments of functions that no campaign calls may be any library's documentation.
         let is_case = |id: &FunctionId| api[*id].name.starts_with(CASE_PREFIX);
-        let mut waiting: Vec<_> = api.function_ids().filter(|id| is_case(id) || calls.is_helper(*id)).collect();
+        let mut waiting: Vec<_> = api
+            .function_ids()
+            .filter(|id| is_case(id) || calls.is_helper(*id))
+            .collect();
         let mut seen = vec![false; api.functions.len()];
         while !waiting.is_empty() {
             for id in waiting {
@@ -125,19 +128,27 @@ impl Library {
         if let Some(case) = self.cases.iter().find(|case| case.name == name) {
             return Ok(case);
         }
-        if let Some(Skipped { reason, .. }) = self.skipped_cases().find(|skipped| skipped.name == name) {
+        if let Some(Skipped { reason, .. }) =
+            self.skipped_cases().find(|skipped| skipped.name == name)
+        {
             return Err(Error::input(format!("`{name}` cannot be called: {reason}")));
         }
         let names = || self.cases.iter().map(|case| case.name.as_str());
         let hint = did_you_mean(name, names())
             .or_else(|| did_you_mean(&format!("{CASE_PREFIX}{name}"), names()))
             .unwrap_or_else(|| format!("`callsmith list {}` shows its cases", self.name));
-        Err(Error::input(format!("the library `{}` has no case `{name}`", self.name)).with_hint(hint))
+        Err(
+            Error::input(format!("the library `{}` has no case `{name}`", self.name))
+                .with_hint(hint),
+        )
     }
 
     /// The `test_*` functions that cannot be called, and so are missing from `cases`.
     pub fn skipped_cases(&self) -> impl Iterator<Item = &Skipped> {
-        self.api.skipped.iter().filter(|skipped| skipped.name.starts_with(CASE_PREFIX))
+        self.api
+            .skipped
+            .iter()
+            .filter(|skipped| skipped.name.starts_with(CASE_PREFIX))
     }
 
     /// The rules that the case must learn, in their canonical spelling.
@@ -159,10 +170,19 @@ impl Library {
 fn is_cast(rule: &Clause) -> bool {
     matches!(
         rule,
-        Clause::Function { constraint: Constraint::CastFrom(_), .. } | Clause::Type { constraint: Constraint::CastFrom(_), .. }
+        Clause::Function {
+            constraint: Constraint::CastFrom(_),
+            ..
+        } | Clause::Type {
+            constraint: Constraint::CastFrom(_),
+            ..
+        }
     )
 }
 
-fn optional<T: Default>(path: &Option<PathBuf>, read: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+fn optional<T: Default>(
+    path: &Option<PathBuf>,
+    read: impl FnOnce(&Path) -> Result<T>,
+) -> Result<T> {
     path.as_deref().map_or_else(|| Ok(T::default()), read)
 }

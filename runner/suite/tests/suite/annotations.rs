@@ -16,11 +16,27 @@ fn reads_each_form_in_any_case_spacing_and_comment_style() {
     let case = &library.cases[0];
     assert!(case.expectation.abort);
     assert_eq!(case.expectation.crashes, [Crash::Kind(Kind::DoubleFree)]);
-    assert_eq!((case.rounds, case.ignored.as_deref()), (Some(7), Some("too slow")));
-    let rules: Vec<_> = library.inferred_rules(case).iter().map(ToString::to_string).collect();
-    assert_eq!(rules, ["func test_it[$1] = $len($0)", "func test_it[$0] = $non_null"]);
+    assert_eq!(
+        (case.rounds, case.ignored.as_deref()),
+        (Some(7), Some("too slow"))
+    );
+    let rules: Vec<_> = library
+        .inferred_rules(case)
+        .iter()
+        .map(ToString::to_string)
+        .collect();
+    assert_eq!(
+        rules,
+        [
+            "func test_it[$1] = $len($0)",
+            "func test_it[$0] = $non_null"
+        ]
+    );
     assert_eq!(library.dependencies(case).len(), 1);
-    assert_eq!(shown(&library.warnings[0]), "lib.h:8:24: `GENERATED_*` matches no function");
+    assert_eq!(
+        shown(&library.warnings[0]),
+        "lib.h:8:24: `GENERATED_*` matches no function"
+    );
 }
 
 #[test]
@@ -48,22 +64,43 @@ fn prose_states_nothing() {
 #[test]
 fn mistakes_give_their_place_and_a_suggestion() {
     for (comment, expected) in [
-        ("// depends: x", "2:4: unknown annotation `depends` | did you mean `// depend: f, g_*`?"),
+        (
+            "// depends: x",
+            "2:4: unknown annotation `depends` | did you mean `// depend: f, g_*`?",
+        ),
         ("// depends on: x", "2:4: unknown annotation `depends`"),
-        ("// infer @[$0] = $null", "2:4: this is not the form of the `infer` annotation"),
+        (
+            "// infer @[$0] = $null",
+            "2:4: this is not the form of the `infer` annotation",
+        ),
         ("// infer Span[n] = $len(p)", "2:4: this is not the form"),
         ("// inner: @[$0] = $null", "2:4: unknown annotation `inner`"),
         ("// ignroe: slow", "2:4: unknown annotation `ignroe`"),
-        ("// abort: always", "2:4: this is not the form of the `abort` annotation"),
-        ("// depend: util_setpu", "2:12: the header declares no function `util_setpu` | did you mean `util_setup`?"),
-        ("// infer: @[$0] = $nul", "2:19: unknown value `$nul` | did you mean `$null`?"),
+        (
+            "// abort: always",
+            "2:4: this is not the form of the `abort` annotation",
+        ),
+        (
+            "// depend: util_setpu",
+            "2:12: the header declares no function `util_setpu` | did you mean `util_setup`?",
+        ),
+        (
+            "// infer: @[$0] = $nul",
+            "2:19: unknown value `$nul` | did you mean `$null`?",
+        ),
         ("// infer: @[$2] = 1", "2:13: `test_it` has no argument $2"),
         ("// crash: leek", "2:11: unknown kind of fault `leek`"),
-        ("// rounds: 0", "2:12: `rounds` needs a whole number above 0"),
+        (
+            "// rounds: 0",
+            "2:12: `rounds` needs a whole number above 0",
+        ),
         ("// clean\n// abort", "3:4: a case cannot be `clean`"),
     ] {
         let error = shown(&library(&header(comment), "").unwrap_err());
-        assert!(error.starts_with(&format!("lib.h:{expected}")), "{comment}: {error}");
+        assert!(
+            error.starts_with(&format!("lib.h:{expected}")),
+            "{comment}: {error}"
+        );
     }
 }
 

@@ -30,7 +30,10 @@ void test_ticket(ticket t);
 fn check(rules: &str, case: &str, expected: &str) {
     let library = library(HEADER, rules).unwrap();
     let callable = library.callable(library.case(case).unwrap());
-    let names: Vec<_> = callable.iter().map(|id| library.api[*id].name.as_str()).collect();
+    let names: Vec<_> = callable
+        .iter()
+        .map(|id| library.api[*id].name.as_str())
+        .collect();
     assert_eq!(names.join(" "), expected);
 }
 
@@ -41,15 +44,31 @@ fn dependencies_are_transitive() {
 
 #[test]
 fn helpers_that_make_or_change_a_taken_type_are_callable() {
-    check("", "test_cursor", "util_open util_name util_row test_cursor");
+    check(
+        "",
+        "test_cursor",
+        "util_open util_name util_row test_cursor",
+    );
     check("", "test_ticket", "util_issue util_revoke test_ticket");
 }
 
 #[test]
 fn rules_add_and_remove_functions_but_never_the_entry() {
-    check("func_exclude test_*, util_row\nfunc_include row_*", "test_cursor", "row_new test_cursor");
-    check("ctx test_ticket[*] <- util_setup\nfunc_exclude util_issue,util_revoke", "test_ticket", "start util_setup test_ticket");
-    check("ctx test_plain[*] <- ! row_new", "test_plain", "start util_setup test_plain");
+    check(
+        "func_exclude test_*, util_row\nfunc_include row_*",
+        "test_cursor",
+        "row_new test_cursor",
+    );
+    check(
+        "ctx test_ticket[*] <- util_setup\nfunc_exclude util_issue,util_revoke",
+        "test_ticket",
+        "start util_setup test_ticket",
+    );
+    check(
+        "ctx test_plain[*] <- ! row_new",
+        "test_plain",
+        "start util_setup test_plain",
+    );
 }
 
 #[test]
@@ -59,7 +78,11 @@ fn a_large_library_loads() {
         writeln!(header, "int util_{index}(int);").unwrap();
     }
     for index in 0..1000 {
-        writeln!(header, "// depend: util_*\n// infer: @[$0] = $non_zero\nvoid test_{index}(int);").unwrap();
+        writeln!(
+            header,
+            "// depend: util_*\n// infer: @[$0] = $non_zero\nvoid test_{index}(int);"
+        )
+        .unwrap();
     }
     let library = library(&header, "").unwrap();
     assert_eq!(library.cases.len(), 1000);

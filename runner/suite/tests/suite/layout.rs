@@ -8,7 +8,10 @@ use crate::{load, suite};
 #[test]
 fn a_broken_library_leaves_the_others_whole() {
     let suite = suite(&[
-        ("assert/assert.h", "#include <assert.h>\n#include \"../shared/types.h\"\n// abort\nvoid test_a(word, ...);\nword util_w();"),
+        (
+            "assert/assert.h",
+            "#include <assert.h>\n#include \"../shared/types.h\"\n// abort\nvoid test_a(word, ...);\nword util_w();",
+        ),
         ("assert/assert.c", ""),
         ("assert/more.c", ""),
         ("assert/dict", "\"a\""),
@@ -25,7 +28,11 @@ fn a_broken_library_leaves_the_others_whole() {
     assert!(error.to_string().contains("has no header"), "{error}");
 
     let library = load(suite.path(), "assert").unwrap();
-    let seeds: Vec<_> = library.seeds.iter().map(|seed| (seed.parameter.as_deref(), &seed.bytes[..])).collect();
+    let seeds: Vec<_> = library
+        .seeds
+        .iter()
+        .map(|seed| (seed.parameter.as_deref(), &seed.bytes[..]))
+        .collect();
     assert_eq!(seeds, [(Some("key"), &b"2"[..]), (None, b"1")]);
     let expected = "\
 assert: 1 case, 2 sources, 0 rules, 1 token, 2 seeds
@@ -42,7 +49,16 @@ assert: 1 case, 2 sources, 0 rules, 1 token, 2 seeds
 fn an_unknown_library_or_case_gets_a_suggestion() {
     let suite = suite(&[("ring/ring.h", "void test_push(void);")]);
     let error = discover(suite.path(), Some("rign")).unwrap_err();
-    assert!(error.to_string().ends_with("did you mean `ring`?"), "{error}");
-    let error = load(suite.path(), "ring").unwrap().case("push").unwrap_err();
-    assert!(error.to_string().ends_with("did you mean `test_push`?"), "{error}");
+    assert!(
+        error.to_string().ends_with("did you mean `ring`?"),
+        "{error}"
+    );
+    let error = load(suite.path(), "ring")
+        .unwrap()
+        .case("push")
+        .unwrap_err();
+    assert!(
+        error.to_string().ends_with("did you mean `test_push`?"),
+        "{error}"
+    );
 }

@@ -16,7 +16,10 @@ use callsmith_suite::{Library, discover};
 use tempfile::TempDir;
 
 fn suite(files: &[(&str, &str)]) -> TempDir {
-    let folder = tempfile::Builder::new().prefix("a suité").tempdir().unwrap();
+    let folder = tempfile::Builder::new()
+        .prefix("a suité")
+        .tempdir()
+        .unwrap();
     for (name, text) in files {
         let path = folder.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -32,11 +35,16 @@ fn load(suite: &Path, name: &str) -> Result<Library> {
 }
 
 fn library(header: &str, rules: &str) -> Result<Library> {
-    load(suite(&[("lib/lib.h", header), ("lib/custom.rule", rules)]).path(), "lib")
+    load(
+        suite(&[("lib/lib.h", header), ("lib/custom.rule", rules)]).path(),
+        "lib",
+    )
 }
 
 /// An error on one line, from its file's name on.
 fn shown(error: &callsmith_core::Error) -> String {
     let text = error.to_string().replace("\nhint:", " |");
-    text.split_once("/lib/").map_or(&*text, |(_, rest)| rest).to_owned()
+    text.split_once("/lib/")
+        .map_or(&*text, |(_, rest)| rest)
+        .to_owned()
 }
