@@ -3,7 +3,7 @@
 use callsmith_rules::syntax::{self, Number, Root, Rule, Segment, Value};
 
 use super::names::type_name;
-use super::resolve::field_names;
+use super::path::field_names;
 use super::trail::{Casts, Owner, Shape, Trail};
 use super::{Amount, Clause, Constraint, Order, Place, Port, Step};
 use crate::model::{Api, FunctionId};

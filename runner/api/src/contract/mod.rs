@@ -4,6 +4,7 @@ mod bind;
 mod compare;
 mod describe;
 mod names;
+mod path;
 mod resolve;
 mod trail;
 
