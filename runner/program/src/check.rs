@@ -192,7 +192,7 @@ impl Checker<'_> {
         for (position, (value, field)) in values.iter().zip(fields).enumerate() {
             match flexible {
                 Some(element) if position + 1 == fields.len() && *value != Value::Zero => {
-                    drop(self.items(value, element)?)
+                    self.items(value, element)?;
                 }
                 _ => self.field(value, field)?,
             }

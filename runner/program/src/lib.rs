@@ -1,5 +1,6 @@
 //! Programs of C calls, and their text and C forms. Nothing here knows how a program is run.
 
+pub mod c_form;
 mod check;
 pub mod dictionary;
 mod model;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use callsmith_api::model::{Api, Field, Signature, TypeId, TypeKind};
 
-use crate::{Call, CallId, Hop, Link, Origin};
+use crate::{Call, CallId, Hop, Link, Origin, Value};
 
 /// A type's name for a message.
 pub fn describe(api: &Api, ty: TypeId) -> String {
@@ -152,4 +152,18 @@ pub fn link_type(api: &Api, earlier: &[Arc<Call>], link: &Link) -> Result<TypeId
         return Err("a link cannot end at a bit-field, an array or an anonymous member".to_owned());
     }
     Ok(ty)
+}
+
+/// The fields that the value of a struct or union gives, each with its own value.
+pub fn members<'a, 'v>(
+    api: &'a Api,
+    record: TypeId,
+    value: &'v Value,
+) -> Vec<(&'a Field, &'v Value)> {
+    let fields = api.fields(record);
+    match value {
+        Value::List(values) => fields.iter().zip(values).collect(),
+        Value::Member(index, value) => vec![(&fields[usize::from(*index)], value)],
+        _ => Vec::new(),
+    }
 }

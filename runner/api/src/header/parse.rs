@@ -110,7 +110,7 @@ impl Parsed {
         {
             match cursor.kind() {
                 sys::CXCursor_TypedefDecl | sys::CXCursor_MacroDefinition => {
-                    drop(names.remove(&cursor.name()))
+                    names.remove(&cursor.name());
                 }
                 sys::CXCursor_EnumDecl => {
                     for (name, _) in cursor.enumerators() {

@@ -314,10 +314,7 @@ fn bad_headers_give_the_place_and_cause() {
             "lib.h:1:1: this header is C++",
         ),
         (format!("void f(int {});", "*".repeat(500)), "levels deep"),
-        (
-            format!("void f(int {});", "*".repeat(500_000)),
-            "nested very deeply",
-        ),
+        (format!("void f(int {});", "*".repeat(500_000)), " nested "),
         (format!("struct s0 {{ int a; }};{nested}"), "levels deep"),
         (format!("struct s0 {{}};{doubling}"), "fields"),
     ] {

@@ -366,14 +366,20 @@ impl<'unit> Types<'unit> {
 }
 
 /// Whether a name that libclang printed means the same in other source. It does not if it describes
-/// an unnamed record by its place, or may mention a parameter.
+/// an unnamed record by its place, may mention a parameter, or has attributes, which are misplaced.
 fn is_valid_c(name: &str) -> bool {
     let fixed_len = |rest: &str| {
         rest.trim_start_matches(|digit: char| digit.is_ascii_digit())
             .starts_with(']')
     };
     name.split('[').skip(1).all(fixed_len)
-        && !["(unnamed", "(anonymous", "typeof", VA_LIST_RECORD]
-            .iter()
-            .any(|mark| name.contains(mark))
+        && ![
+            "(unnamed",
+            "(anonymous",
+            "typeof",
+            "__attribute__",
+            VA_LIST_RECORD,
+        ]
+        .iter()
+        .any(|mark| name.contains(mark))
 }

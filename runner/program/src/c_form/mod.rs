@@ -1,0 +1,81 @@
+//! A program as C source: a reproducer that builds with the library alone, or just its calls.
+//!
+//! Programs must pass [`check`](crate::check()).
+
+mod links;
+mod literals;
+mod names;
+mod objects;
+mod source;
+mod statements;
+mod type_names;
+mod values;
+mod world;
+
+use std::path::PathBuf;
+
+use callsmith_api::model::{Api, FunctionId};
+use callsmith_api::spelling::include_line;
+
+use crate::Program;
+use statements::Writer;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// As the `#include` lines are to name them.
+    pub headers: Vec<PathBuf>,
+    /// Any text, for the top of the file.
+    pub comment: String,
+    /// The objects that the library frees, which must come from the heap. Objects are numbered
+    /// from 0, each before those inside it, in the order of calls, arguments, fields and elements.
+    /// Those in edits and in the results of callbacks count too.
+    pub freed: Vec<usize>,
+    pub asserts: Vec<Assertion>,
+}
+
+/// What every result of a function must be, or must not be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Assertion {
+    pub function: FunctionId,
+    pub equal: bool,
+    pub value: i64,
+}
+
+/// A whole C file. Running it makes any files that it needs in the working folder.
+pub fn reproducer(api: &Api, program: &Program, options: &Options) -> String {
+    let source = Writer::write(api, program, options);
+    let lines =
+        |lines: &mut dyn Iterator<Item = String>| lines.map(|line| line + "\n").collect::<String>();
+    let mut includes = lines(&mut options.headers.iter().map(|header| include_line(header)));
+    for &header in &source.includes {
+        if header == "assert.h" {
+            includes += "#undef NDEBUG\n";
+        }
+        if !options.headers.iter().any(|given| given == header) {
+            includes += &format!("#include <{header}>\n");
+        }
+    }
+    let body = source
+        .statements
+        .iter()
+        .chain(&source.clean_up)
+        .flat_map(|statement| statement.lines());
+    let body = lines(&mut body.map(|line| format!("    {line}")));
+    let mut sections = vec![literals::comment(&options.comment), includes];
+    sections.extend(source.helpers.iter().map(|helper| format!("{helper}\n")));
+    sections.push(lines(&mut source.definitions.into_iter()));
+    sections.push(format!("int main(void) {{\n{body}    return 0;\n}}\n"));
+    sections.retain(|section| !section.is_empty());
+    sections.join("\n")
+}
+
+/// The reproducer's statements, after the callbacks and stand-ins that they rely on.
+pub fn calls(api: &Api, program: &Program) -> String {
+    let source = Writer::write(api, program, &Options::default());
+    source
+        .definitions
+        .iter()
+        .chain(&source.statements)
+        .map(|line| format!("{line}\n"))
+        .collect()
+}

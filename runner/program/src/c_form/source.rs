@@ -1,0 +1,47 @@
+//! The parts of a C file, gathered while a program is written.
+
+use std::collections::BTreeSet;
+
+use super::literals;
+
+const WRITE_FILE: &str = r#"static void write_file(const char *path, const char *contents, size_t size) {
+    FILE *file = fopen(path, "wb");
+    fwrite(contents, 1, size, file);
+    fclose(file);
+}"#;
+
+#[derive(Default)]
+pub struct Source {
+    /// Only the standard headers that are needed, since each may clash with the library's names.
+    pub includes: BTreeSet<&'static str>,
+    /// Definitions that are the same for every program.
+    pub helpers: BTreeSet<&'static str>,
+    /// What else stands before `main`.
+    pub definitions: Vec<String>,
+    pub statements: Vec<String>,
+    /// The statements after the last call.
+    pub clean_up: Vec<String>,
+}
+
+impl Source {
+    pub fn include(&mut self, header: &'static str) {
+        self.includes.insert(header);
+    }
+
+    pub fn statement(&mut self, text: String) {
+        self.statements.push(text + ";");
+    }
+
+    /// Makes a file in the working folder, and gives its name as a string literal.
+    pub fn write_file(&mut self, name: &str, contents: &[u8]) -> String {
+        self.include("stdio.h");
+        self.helpers.insert(WRITE_FILE);
+        let path = format!("\"{name}.bin\"");
+        self.statement(format!(
+            "write_file({path}, {}, {})",
+            literals::string(contents),
+            contents.len()
+        ));
+        path
+    }
+}

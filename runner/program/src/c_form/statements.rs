@@ -1,0 +1,203 @@
+//! Writes each call of a program, keeping in variables what later calls link to.
+
+use std::collections::HashMap;
+
+use callsmith_api::model::{Api, Slot, TypeId, TypeKind};
+use callsmith_api::spelling::declare;
+
+use super::names::Names;
+use super::source::Source;
+use super::values::Expression;
+use super::{Assertion, Options, literals, type_names, world};
+use crate::{Call, CallId, Origin, Program, Value, typing};
+
+pub struct Writer<'a> {
+    pub api: &'a Api,
+    pub options: &'a Options,
+    pub source: Source,
+    pub names: Names<'a>,
+    /// The results and arguments that links start from, each with a name that would suit it.
+    wanted: HashMap<(CallId, Origin), &'a str>,
+    /// Those of them that have been written.
+    pub kept: HashMap<(CallId, Origin), (Expression, TypeId)>,
+    pub objects_met: usize,
+    /// The library may keep a callback that escapes, and use it in any later call.
+    pub may_escape: bool,
+}
+
+impl<'a> Writer<'a> {
+    pub fn write(api: &'a Api, program: &Program, options: &'a Options) -> Source {
+        let mut writer = Self {
+            api,
+            options,
+            source: Source::default(),
+            names: Names::new(api),
+            wanted: HashMap::new(),
+            kept: HashMap::new(),
+            objects_met: 0,
+            may_escape: false,
+        };
+        for call in &program.calls {
+            for (index, value) in call.args.iter().enumerate() {
+                let param = api[call.function].signature.params.get(index);
+                writer.note_links(value, param.map_or("", |param| &param.name));
+            }
+        }
+        for (channel, bytes) in &program.world {
+            world::supply(&mut writer.source, *channel, bytes);
+        }
+        for call in &program.calls {
+            writer.call(call);
+        }
+        writer.source
+    }
+
+    fn note_links(&mut self, value: &Value, name: &'a str) {
+        match value {
+            Value::Link(link) => {
+                let known = self.wanted.entry((link.call, link.origin)).or_default();
+                if known.is_empty() && link.hops.is_empty() {
+                    *known = name;
+                }
+                self.note_links(&link.edit, "");
+            }
+            Value::List(values) => values.iter().for_each(|value| self.note_links(value, "")),
+            Value::Member(_, value) => self.note_links(value, ""),
+            Value::Object(object) => self.note_links(&object.items, ""),
+            _ => {}
+        }
+    }
+
+    fn call(&mut self, call: &Call) {
+        let function = &self.api[call.function];
+        let arguments: Vec<_> = (0..call.args.len())
+            .map(|index| self.argument(call, index))
+            .collect();
+        let invocation = format!("{}({})", function.name, arguments.join(", "));
+        let result = &function.signature.result;
+        let is_comparable = !matches!(
+            self.api[result.ty].kind,
+            TypeKind::Void | TypeKind::Struct(_) | TypeKind::Union(_) | TypeKind::Other
+        );
+        let asserts = self.options.asserts.iter();
+        let asserts: Vec<_> = asserts
+            .filter(|assertion| assertion.function == call.function && is_comparable)
+            .collect();
+        let wanted = self.wanted.get(&(call.id, Origin::Result)).copied();
+        let mut statements = vec![invocation.clone()];
+        if wanted.is_some() || !asserts.is_empty() {
+            let name = self
+                .names
+                .fresh(wanted.filter(|name| !name.is_empty()).unwrap_or("result"));
+            let type_name = match &self.api[result.ty].spelling {
+                Some(_) => type_names::of_slot(self.api, result),
+                None => format!("__typeof__({invocation})"),
+            };
+            statements[0] = if self.may_escape {
+                let zero = self.zero(result.ty);
+                self.source
+                    .statement(format!("{} = {zero}", declare(&type_name, &name)));
+                if self.api.fields(result.ty).is_empty() {
+                    format!("{name} = {invocation}")
+                } else {
+                    // A constant member would forbid an assignment.
+                    self.source.include("string.h");
+                    format!("memcpy(&{name}, ({type_name}[]){{{invocation}}}, sizeof {name})")
+                }
+            } else {
+                format!("{} = {invocation}", declare(&type_name, &name))
+            };
+            statements.extend(
+                asserts
+                    .into_iter()
+                    .map(|assertion| self.assertion(&name, result.ty, assertion)),
+            );
+            self.kept.insert(
+                (call.id, Origin::Result),
+                (Expression::in_slot(self.api, name, result), result.ty),
+            );
+        }
+        match &statements[..] {
+            _ if !self.may_escape => statements
+                .into_iter()
+                .for_each(|statement| self.source.statement(statement)),
+            [only] => self
+                .source
+                .statement(format!("if (!setjmp(escape)) {only}")),
+            _ => self.source.statements.push(format!(
+                "if (!setjmp(escape)) {{\n    {};\n}}",
+                statements.join(";\n    ")
+            )),
+        }
+    }
+
+    fn assertion(&mut self, result: &str, ty: TypeId, assertion: &Assertion) -> String {
+        let (api, value) = (self.api, assertion.value);
+        self.source.include("assert.h");
+        let expected = match api[ty].kind {
+            TypeKind::Pointer { .. } if value == 0 => self.zero(ty),
+            TypeKind::Pointer { .. } => format!("(void *){value}L"),
+            TypeKind::Float => value.to_string(),
+            _ => literals::scalar(
+                api,
+                ty,
+                None,
+                typing::truncate(value as u64, typing::width(api, ty, None)),
+            ),
+        };
+        let expected = if expected.contains('|') {
+            format!("({expected})")
+        } else {
+            expected
+        };
+        format!(
+            "assert({result} {} {expected})",
+            if assertion.equal { "==" } else { "!=" }
+        )
+    }
+
+    fn argument(&mut self, call: &Call, index: usize) -> String {
+        let api = self.api;
+        let (value, ty) = (&call.args[index], call.argument_type(api, index));
+        let param = api[call.function].signature.params.get(index);
+        let slot = param.cloned().unwrap_or_else(|| self.slot_of(ty, ""));
+        let mut expression = self.expression(value, &slot, None);
+        let key = (call.id, Origin::Argument(index as u8));
+        let is_wanted = self.wanted.contains_key(&key);
+        if expression.is_list() || is_wanted && !expression.can_be_repeated(api, ty) {
+            expression = self.variable(&expression, &slot);
+        }
+        if is_wanted {
+            self.kept.insert(key, (expression.clone(), ty));
+        }
+        let text = expression.converted(api, &slot);
+        // After `...` nothing widens an `int` to what the library reads.
+        match value {
+            _ if param.is_some() || ty != TypeId::I64 || is_wanted => text,
+            Value::Zero | Value::Scalar(_) if !text.starts_with('(') => text + "L",
+            _ => format!("(long){text}"),
+        }
+    }
+
+    /// Declares a variable like `slot` that holds `value`.
+    pub fn variable(&mut self, value: &Expression, slot: &Slot) -> Expression {
+        let name = self.names.fresh(&slot.name);
+        let declaration = declare(&type_names::of_slot(self.api, slot), &name);
+        self.source.statement(format!(
+            "{declaration} = {}",
+            value.converted(self.api, slot)
+        ));
+        Expression::in_slot(self.api, name, slot)
+    }
+
+    /// A slot for a value that is neither parameter nor field. How C writes its type is not known.
+    pub fn slot_of(&self, ty: TypeId, name: &str) -> Slot {
+        Slot {
+            name: name.to_owned(),
+            ty,
+            spelling: String::new(),
+            typedef: None,
+            declared_len: None,
+        }
+    }
+}
