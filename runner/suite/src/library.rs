@@ -82,7 +82,7 @@ impl Library {
             flags: Vec::new(),
             scope: Scope::Included,
         };
-        let Interface { api, includes } = header::read_interface(builder, &request)?;
+        let Interface { api, includes, .. } = header::read_interface(builder, &request)?;
         let (rules, mut warnings) = optional(&files.rules, |path| read_rules(&api, path))?;
         let tokens = optional(&files.dictionary, |path| dictionary::read(path))?;
         let seeds = optional(&files.seeds, read_seeds)?;

@@ -68,6 +68,19 @@ pub fn collect(parsed: &Parsed, scope: Scope) -> Result<Api> {
     Ok(api)
 }
 
+pub fn hidden_by_macros(unit: &Unit, api: &Api) -> Vec<String> {
+    let macros = unit
+        .top_level()
+        .into_iter()
+        .filter(|cursor| cursor.kind() == sys::CXCursor_MacroDefinition);
+    let macros: FxHashSet<_> = macros.map(Cursor::name).collect();
+    let names = api.functions.iter().map(|function| &function.name);
+    names
+        .filter(|&name| macros.contains(name))
+        .cloned()
+        .collect()
+}
+
 struct Reader<'unit> {
     unit: &'unit Unit,
     types: Types<'unit>,

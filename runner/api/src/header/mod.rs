@@ -46,10 +46,12 @@ pub struct Interface {
     /// What C source must include to see the API: any standard headers that the library's take
     /// for granted, then those by absolute path.
     pub includes: Vec<PathBuf>,
+    /// The functions whose names are also macros.
+    pub hidden_by_macros: Vec<String>,
 }
 
 /// Raise this when the same headers would be read differently, so that caches are not used.
-const READER_VERSION: &str = "1";
+const READER_VERSION: &str = "2";
 
 /// The API alone. C source that uses it needs [`Interface::includes`] too.
 pub fn read(builder: &Builder, request: &Request) -> Result<Api> {
@@ -79,6 +81,7 @@ pub fn read_interface(builder: &Builder, request: &Request) -> Result<Interface>
             .map(|(file, _)| parsed.unit.path(file))
             .collect::<BTreeSet<_>>();
         let interface = Interface {
+            hidden_by_macros: declarations::hidden_by_macros(&parsed.unit, &api),
             api,
             includes: parsed.includes,
         };

@@ -279,7 +279,7 @@ fn scope_and_changes_to_included_files_are_heeded() {
 #[test]
 fn standard_headers_are_supplied_only_when_missing() {
     let library = Library::new(&[("lib.h", b"typedef int bool; bool f(uint32_t, FILE *);")]);
-    let Interface { api, includes } = library.read().unwrap();
+    let Interface { api, includes, .. } = library.read().unwrap();
     assert_eq!(
         includes,
         [
@@ -321,6 +321,12 @@ fn bad_headers_give_the_place_and_cause() {
         let error = error(&header);
         assert!(error.contains(expected), "{error}");
     }
+}
+
+#[test]
+fn functions_behind_macros_are_noted() {
+    let library = Library::new(&[("lib.h", b"int get(int *), put(int);\n#define get(p) (*p)")]);
+    assert_eq!(library.read().unwrap().hidden_by_macros, ["get"]);
 }
 
 #[test]

@@ -12,8 +12,10 @@ mod type_names;
 mod values;
 mod world;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use callsmith_api::header::Interface;
 use callsmith_api::model::{Api, FunctionId};
 use callsmith_api::spelling::include_line;
 
@@ -24,6 +26,9 @@ use statements::Writer;
 pub struct Options {
     /// As the `#include` lines are to name them.
     pub headers: Vec<PathBuf>,
+    /// The functions whose names are also macros, if that is known. The reproducer undefines those
+    /// that it calls, so as to run the code that was tested.
+    pub hidden_by_macros: Option<Vec<String>>,
     /// Any text, for the top of the file.
     pub comment: String,
     /// The objects that the library frees, which must come from the heap. Objects are numbered
@@ -31,6 +36,16 @@ pub struct Options {
     /// Those in edits and in the results of callbacks count too.
     pub freed: Vec<usize>,
     pub asserts: Vec<Assertion>,
+}
+
+impl Options {
+    pub fn for_interface(interface: &Interface) -> Self {
+        Self {
+            headers: interface.includes.clone(),
+            hidden_by_macros: Some(interface.hidden_by_macros.clone()),
+            ..Self::default()
+        }
+    }
 }
 
 /// What every result of a function must be, or must not be.
@@ -53,6 +68,20 @@ pub fn reproducer(api: &Api, program: &Program, options: &Options) -> String {
         }
         if !options.headers.iter().any(|given| given == header) {
             includes += &format!("#include <{header}>\n");
+        }
+    }
+    let called: BTreeSet<_> = program
+        .calls
+        .iter()
+        .map(|call| &api[call.function].name)
+        .collect();
+    for name in called {
+        if options
+            .hidden_by_macros
+            .as_ref()
+            .is_none_or(|hidden| hidden.contains(name))
+        {
+            includes += &format!("#undef {name}\n");
         }
     }
     let body = source

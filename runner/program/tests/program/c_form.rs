@@ -90,7 +90,8 @@ fn the_library_gets_what_the_program_holds() {
         void take(struct pair *pair, char *(*source)(void));
         void fail(void (*handler)(void));
         void look(const char *path, int fd, FILE *stream);
-        int answer(void);",
+        int answer(void);
+        #define answer() 42",
     );
     let definitions = r#"#include "lib.h"
         #include <stdlib.h>
@@ -110,7 +111,7 @@ fn the_library_gets_what_the_program_holds() {
             printf("%c%c%c%c %d", getc(fopen(path, "r")), byte, getc(stream), getchar(), rand());
             printf(" %d %s\n", rand(), getenv("ANY"));
         }
-        int answer(void) { return fflush(stdout); }"#;
+        int (answer)(void) { return fflush(stdout); }"#;
     let program = library.program(
         r#"stdin "d" random "\x05\x00\x00\x80" environment "set"
         #0 = show(new <char> "??/\x001\xffa\"\x00", 9)
