@@ -15,6 +15,8 @@ pub struct Cli {
 pub enum Command {
     /// Show what was understood of a suite: its cases, what they expect and what they may call
     List(callsmith_suite::list::Args),
+    /// Compare a program's output with a reference's, on many inputs
+    Diff(Box<callsmith_diff::Args>),
     /// Check that this machine has what callsmith needs
     Doctor,
 }
@@ -23,6 +25,7 @@ impl Command {
     pub fn run(self) -> Result<Exit> {
         match self {
             Self::List(args) => callsmith_suite::list::run(&args),
+            Self::Diff(args) => callsmith_diff::run(*args),
             Self::Doctor => doctor::run(),
         }
     }

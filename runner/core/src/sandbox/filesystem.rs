@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use landlock::{
     ABI, Access, AccessFs, BitFlags, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, Scope,
@@ -35,6 +36,12 @@ const DYNAMIC_LOADER: &str = "/lib64/ld-linux-x86-64.so.2";
 
 /// The kernel's Landlock version, or an error if it has none.
 pub fn landlock_version() -> Result<u32> {
+    // Remembered, because the first stage forbids asking again.
+    static VERSION: LazyLock<Result<u32>> = LazyLock::new(ask_version);
+    VERSION.clone()
+}
+
+fn ask_version() -> Result<u32> {
     const ASK_VERSION: u32 = 1;
     // SAFETY: with this flag the call reads no memory.
     let version = unsafe {
