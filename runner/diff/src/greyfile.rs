@@ -69,12 +69,15 @@ fn skip_structure(mut rest: &str) -> &str {
     fn after<'a>(text: &'a str, mark: &str) -> &'a str {
         text.split_once(mark).map_or("", |(_, rest)| rest)
     }
+    fn next_line(text: &str) -> &str {
+        text.trim_start_matches(|c| c != '\r' && c != '\n')
+    }
     loop {
         rest = rest.trim_start_matches(|c: char| c.is_whitespace() || ";)}".contains(c));
         rest = match word(rest) {
             ("end", following) => following,
-            ("require", _) => after(rest, "\n"),
-            _ if rest.starts_with('#') => after(rest, "\n"),
+            ("require", _) => next_line(rest),
+            _ if rest.starts_with('#') => next_line(rest),
             _ if rest.starts_with("=begin") => after(rest, "\n=end"),
             _ if rest.starts_with("Greybox.setup") && rest.contains('|') => {
                 after(after(rest, "|"), "|")
