@@ -1,0 +1,72 @@
+//! Drives the release program through its command line, and reads its JSON.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::Bench;
+use super::measure::{self, Measurement};
+use crate::shell;
+
+#[derive(Deserialize)]
+struct Report {
+    cases: Vec<Case>,
+}
+
+#[derive(Deserialize)]
+pub struct Case {
+    pub group: String,
+    pub name: String,
+    pub verdict: String,
+    pub executions: f64,
+    pub seconds: f64,
+    #[serde(default)]
+    pub constraints: Vec<String>,
+}
+
+impl Case {
+    pub fn passed(&self) -> bool {
+        self.verdict == "pass"
+    }
+
+    pub fn rate(&self) -> f64 {
+        self.executions / self.seconds
+    }
+}
+
+pub struct Campaign {
+    /// At least one.
+    pub cases: Vec<Case>,
+    pub measurement: Measurement,
+}
+
+pub fn command(bench: &Bench, verb: &str) -> Result<Command> {
+    let mut command = measure::pinned(&bench.callsmith)?;
+    command.arg(verb);
+    Ok(command)
+}
+
+/// Runs `test` or `fuzz` with one job. Its output folder is the default one, inside `folder`.
+pub fn campaign(command: &mut Command, folder: &Path, seed: u32) -> Result<Campaign> {
+    command.args(["--jobs", "1", "--seed", &seed.to_string()]);
+    // A failed case or a bug is a result like any other.
+    let (Report { cases }, measurement) = run_for_json(command, folder, &[0, 1])?;
+    cases.first().context("callsmith reported no case")?;
+    Ok(Campaign { cases, measurement })
+}
+
+pub fn run_for_json<T: DeserializeOwned>(
+    command: &mut Command,
+    folder: &Path,
+    exit_codes: &[i32],
+) -> Result<(T, Measurement)> {
+    let path = folder.join("result.json");
+    command.arg("--json").arg(&path);
+    let measurement = measure::run(command, folder)?.expect_exit(exit_codes)?;
+    let document = serde_json::from_str(&shell::read(&path)?)
+        .with_context(|| format!("cannot understand {}", path.display()))?;
+    Ok((document, measurement))
+}

@@ -1,0 +1,129 @@
+//! Fetches a library's sources into `target/bench/sources`, leaving the system as it is.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use super::catalogue::{Generated, Library, Origin};
+use crate::bench::{fresh_folder, work_folder};
+use crate::shell;
+
+#[derive(Default)]
+pub struct Fetcher {
+    /// Holds a sources list and indexes of our own, once they are up to date.
+    apt_folder: Option<PathBuf>,
+}
+
+impl Fetcher {
+    /// Does nothing if the library is there already.
+    pub fn fetch(&mut self, library: &Library) -> Result<()> {
+        if let Some(dependency) = library.depends_on {
+            self.fetch(dependency)?;
+        }
+        if library.folder().exists() {
+            return Ok(());
+        }
+        eprintln!("Fetching {}", library.name);
+        let download = fresh_folder("download")?;
+        let unpacked = match library.origin {
+            Origin::Debian(package) => self.unpack_package(package, &download)?,
+            Origin::Crate {
+                name,
+                version,
+                folder,
+            } => unpack_crate(name, version, folder, &download)?,
+        };
+        for (name, contents) in library.generated {
+            let text = match contents {
+                Generated::Text(text) => (*text).to_owned(),
+                Generated::CopyOf(original) => shell::read(&unpacked.join(original))?,
+            };
+            fs::write(unpacked.join(name), text)?;
+        }
+        // The folder appears only when it is complete.
+        fs::create_dir_all(work_folder().join("sources"))?;
+        Ok(fs::rename(unpacked, library.folder())?)
+    }
+
+    fn unpack_package(&mut self, package: &str, download: &Path) -> Result<PathBuf> {
+        let apt_folder = match &self.apt_folder {
+            Some(folder) => folder,
+            None => self.apt_folder.insert(prepare_apt()?),
+        };
+        let mut command = apt_get(apt_folder);
+        command.args(["source", "--only-source", package]);
+        shell::capture(command.current_dir(download))?;
+        let unpacked = shell::entries(download)
+            .into_iter()
+            .find(|path| path.is_dir());
+        unpacked.with_context(|| format!("apt-get did not unpack {package}"))
+    }
+}
+
+fn apt_get(folder: &Path) -> Command {
+    let mut command = Command::new("apt-get");
+    for (option, name) in [
+        ("Dir::Etc::SourceList", "sources.list"),
+        ("Dir::Etc::SourceParts", "parts"),
+        ("Dir::State::Lists", "lists"),
+        ("Dir::Cache", "cache"),
+    ] {
+        command.arg(format!("-o{option}={}", folder.join(name).display()));
+    }
+    command
+}
+
+/// Lists source packages from the same archives that the machine takes its binaries from.
+fn prepare_apt() -> Result<PathBuf> {
+    let mut command = Command::new("apt-get");
+    command.args(["indextargets", "Identifier: Packages", "Component: main"]);
+    command.args(["--format", "$(ORIGIN) $(REPO_URI) $(RELEASE)"]);
+    let archives = shell::capture(&mut command)?;
+    let lines: BTreeSet<_> = (archives.lines())
+        .filter_map(|line| {
+            line.strip_prefix("Debian ")
+                .or(line.strip_prefix("Ubuntu "))
+        })
+        .filter(|archive| archive.split(' ').count() == 2)
+        .map(|archive| format!("deb-src {archive} main\n"))
+        .collect();
+    ensure!(
+        !lines.is_empty(),
+        "apt knows no Debian archive; run `apt-get update` first"
+    );
+    let folder = fresh_folder("apt")?;
+    for name in ["parts", "lists/partial", "cache"] {
+        fs::create_dir_all(folder.join(name))?;
+    }
+    fs::write(folder.join("sources.list"), String::from_iter(lines))?;
+    shell::capture(apt_get(&folder).arg("update"))?;
+    Ok(folder)
+}
+
+/// Has cargo download a crate, by depending on it, and copies one folder's files out of it.
+fn unpack_crate(name: &str, version: &str, folder: &str, download: &Path) -> Result<PathBuf> {
+    let manifest = format!(
+        "[workspace]\n\
+         [package]\nname = \"download\"\nedition = \"2024\"\n\
+         [lib]\npath = \"empty.rs\"\n\
+         [dependencies]\n{name} = {{ version = \"={version}\", default-features = false }}\n"
+    );
+    fs::write(download.join("Cargo.toml"), manifest)?;
+    let metadata =
+        shell::capture(shell::cargo("metadata --format-version 1").current_dir(download))?;
+    let metadata: Value = serde_json::from_str(&metadata)?;
+    let manifest = (metadata["packages"].as_array().into_iter().flatten())
+        .find(|package| package["name"] == name)
+        .and_then(|package| package["manifest_path"].as_str())
+        .with_context(|| format!("cargo did not download {name}"))?;
+    let unpacked = download.join(folder);
+    fs::create_dir(&unpacked)?;
+    for file in shell::entries(&Path::new(manifest).with_file_name(folder)) {
+        fs::copy(&file, unpacked.join(shell::file_name(&file)))?;
+    }
+    Ok(unpacked)
+}

@@ -1,0 +1,128 @@
+//! Runs a command on one core, and measures its time and memory.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use rustix::thread::{CpuSet, sched_getaffinity};
+
+use crate::shell;
+
+const SAMPLING_PERIOD: Duration = Duration::from_millis(100);
+/// The unit of the times in `/proc`, which is fixed on x86-64.
+const TICKS_A_SECOND: f64 = 100.0;
+
+pub struct Measurement {
+    pub status: ExitStatus,
+    pub seconds: f64,
+    /// Of the command and every descendant that it waited for.
+    pub cpu_seconds: f64,
+    /// The greatest sampled sum of the processes' resident sets. Shared pages count in each.
+    pub peak_megabytes: f64,
+    /// Holds all that the command printed.
+    pub log: PathBuf,
+}
+
+impl Measurement {
+    pub fn expect_exit(self, codes: &[i32]) -> Result<Self> {
+        ensure!(
+            self.status.code().is_some_and(|code| codes.contains(&code)),
+            "a run failed ({}); its output is in {}",
+            self.status,
+            self.log.display()
+        );
+        Ok(self)
+    }
+}
+
+/// A command that runs on the last core that this process may use.
+pub fn pinned(program: impl AsRef<OsStr>) -> Result<Command> {
+    let allowed = sched_getaffinity(None)?;
+    let core = (0..CpuSet::MAX_CPU).rfind(|&core| allowed.is_set(core));
+    let mut command = Command::new("taskset");
+    let core = core.context("no core is available")?.to_string();
+    command.args(["--cpu-list", &core]).arg(program);
+    Ok(command)
+}
+
+/// Runs `command` in `folder`, and saves its output there.
+pub fn run(command: &mut Command, folder: &Path) -> Result<Measurement> {
+    let log = folder.join("output.log");
+    let output = File::create(&log).with_context(|| format!("cannot write {}", log.display()))?;
+    command.current_dir(folder).stdin(Stdio::null());
+    command.stdout(output.try_clone()?).stderr(output);
+    let cpu_before = cpu_seconds_of_children()?;
+    let start = Instant::now();
+    let mut child = command
+        .spawn()
+        .with_context(|| shell::cannot_run(command))?;
+    let process = child.id();
+    let (running, ended) = mpsc::channel::<()>();
+    let sampler = thread::spawn(move || {
+        let mut peak = 0;
+        while ended.recv_timeout(SAMPLING_PERIOD) == Err(RecvTimeoutError::Timeout) {
+            peak = peak.max(resident_kibibytes(process));
+        }
+        peak
+    });
+    let status = child.wait()?;
+    let seconds = start.elapsed().as_secs_f64();
+    drop(running);
+    let peak = sampler.join().expect("the sampler does not panic");
+    Ok(Measurement {
+        status,
+        seconds,
+        cpu_seconds: cpu_seconds_of_children()? - cpu_before,
+        peak_megabytes: peak as f64 * 1024.0 / 1e6,
+        log,
+    })
+}
+
+/// The value on the first line that reads `name: value`.
+pub fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    let value = |line: &'a str| line.strip_prefix(name)?.trim_start().strip_prefix(':');
+    text.lines().find_map(value).map(str::trim)
+}
+
+fn cpu_seconds_of_children() -> Result<f64> {
+    let stat = shell::read(Path::new("/proc/self/stat"))?;
+    // The program's name may hold spaces. `cutime` and `cstime` are the 14th and 15th after it.
+    let after_name = stat.rsplit(')').next().unwrap_or_default();
+    let times = after_name.split_whitespace().skip(13).take(2);
+    Ok(times.map(str::parse::<f64>).sum::<Result<f64, _>>()? / TICKS_A_SECOND)
+}
+
+/// Of a process and its descendants. One that has just ended counts for nothing.
+fn resident_kibibytes(process: u32) -> u64 {
+    let folder = PathBuf::from(format!("/proc/{process}"));
+    let read = |path: PathBuf| fs::read_to_string(path).unwrap_or_default();
+    let status = read(folder.join("status"));
+    let own = field(&status, "VmRSS").and_then(|size| size.strip_suffix(" kB")?.parse().ok());
+    let threads = shell::entries(&folder.join("task")).into_iter();
+    let children: String = threads
+        .map(|thread| read(thread.join("children")))
+        .collect();
+    let children = children.split_whitespace().flat_map(str::parse);
+    own.unwrap_or(0) + children.map(resident_kibibytes).sum::<u64>()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_is_pinned_and_measured() {
+        let folder = tempfile::tempdir().unwrap();
+        let script = "nproc; sleep 0.5; exit 5";
+        let mut command = pinned("sh").unwrap();
+        let measurement = run(command.args(["-c", script]), folder.path()).unwrap();
+        assert!(shell::read(&measurement.log).unwrap().starts_with("1\n"));
+        assert!(measurement.peak_megabytes > 0.0);
+        assert!(measurement.expect_exit(&[0, 1]).is_err());
+    }
+}
