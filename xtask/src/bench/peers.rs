@@ -12,6 +12,9 @@ use super::{fixture, fresh_folder};
 use crate::setup::Clang;
 use crate::shell;
 
+/// The folder, inside the scratch folder, that holds the starting corpus.
+const START: &str = "corpus";
+
 #[derive(Clone, Copy)]
 pub enum Peer {
     /// With AddressSanitizer.
@@ -81,16 +84,16 @@ impl Fuzzer {
     /// Fuzzes from an empty corpus. The next run replaces this one's files.
     pub fn run(&self, seed: u32, seconds: u32) -> Result<Run> {
         let scratch = fresh_folder("peer")?;
-        let start = scratch.join("corpus");
+        let start = scratch.join(START);
         fs::create_dir(&start)?;
         let (measurement, corpus, statistics, key) = match self.peer {
             Peer::LibFuzzer => {
-                let measurement = self.run_libfuzzer(&scratch, &start, seed, seconds)?;
+                let measurement = self.run_libfuzzer(&scratch, seed, seconds)?;
                 let log = measurement.log.clone();
                 (measurement, start, log, "stat::number_of_executed_units")
             }
             Peer::Afl => {
-                let measurement = self.run_afl(&scratch, &start, seed, seconds)?;
+                let measurement = self.run_afl(&scratch, seed, seconds)?;
                 let out = scratch.join("out/default");
                 let statistics = out.join("fuzzer_stats");
                 (measurement, out.join("queue"), statistics, "execs_done")
@@ -106,13 +109,7 @@ impl Fuzzer {
         })
     }
 
-    fn run_libfuzzer(
-        &self,
-        scratch: &Path,
-        start: &Path,
-        seed: u32,
-        seconds: u32,
-    ) -> Result<Measurement> {
+    fn run_libfuzzer(&self, scratch: &Path, seed: u32, seconds: u32) -> Result<Measurement> {
         let mut command = confined(&self.program, scratch)?;
         command.args([
             format!("-seed={seed}"),
@@ -120,7 +117,7 @@ impl Fuzzer {
         ]);
         command
             .args(["-print_final_stats=1", "-timeout=10"])
-            .arg(start);
+            .arg(START);
         let measurement = measure::run(&mut command, scratch)?;
         if !measurement.status.success() {
             let program = self.program.display();
@@ -130,15 +127,9 @@ impl Fuzzer {
         Ok(measurement)
     }
 
-    fn run_afl(
-        &self,
-        scratch: &Path,
-        start: &Path,
-        seed: u32,
-        seconds: u32,
-    ) -> Result<Measurement> {
+    fn run_afl(&self, scratch: &Path, seed: u32, seconds: u32) -> Result<Measurement> {
         // AFL++ refuses to start from nothing.
-        fs::write(start.join("newline"), "\n")?;
+        fs::write(scratch.join(START).join("newline"), "\n")?;
         let mut command = confined(Path::new("afl-fuzz"), scratch)?;
         let switches = [
             "AFL_NO_UI",
@@ -148,7 +139,7 @@ impl Fuzzer {
         ];
         command.envs(switches.map(|switch| (switch, "1")));
         command.args(["-s", &seed.to_string(), "-V", &seconds.to_string()]);
-        command.arg("-i").arg(start).args(["-o", "out"]);
+        command.arg("-i").arg(START).args(["-o", "out"]);
         command.arg("-c").arg(self.program.with_extension("cmplog"));
         command.arg("--").arg(&self.program);
         measure::run(&mut command, scratch)?.expect_exit(&[0])
