@@ -1,0 +1,45 @@
+/* What the glue, which is linked into the library under test, shares with the worker. */
+#ifndef CALLSMITH_ABI_H
+#define CALLSMITH_ABI_H
+
+typedef __SIZE_TYPE__ callsmith_size;
+typedef __UINTPTR_TYPE__ callsmith_pc;
+
+/* The hooks lie at a fixed address, so that they are there for the library's constructors. */
+#define CALLSMITH_HOOKS_ADDRESS 0x200000000000
+/* A byte that is set when the library changes something that only a new process undoes. */
+#define CALLSMITH_SPOILED_ADDRESS 0x200000001000
+/* Added to a comparison's width when its first operand is a constant. */
+#define CALLSMITH_CONSTANT 0x100
+
+enum callsmith_bytes { CALLSMITH_MEMORY, CALLSMITH_STRING, CALLSMITH_SEARCH };
+enum callsmith_exit { CALLSMITH_EXIT, CALLSMITH_ABORT, CALLSMITH_SMASHED, CALLSMITH_BLOCKED };
+
+struct callsmith_hooks {
+  void (*compare)(unsigned long a, unsigned long b, unsigned width, callsmith_pc);
+  void (*compare_cases)(unsigned long value, const unsigned long *cases, callsmith_pc);
+  void (*compare_bytes)(const void *a, const void *b, callsmith_size limit, enum callsmith_bytes, callsmith_pc);
+
+  void *(*allocate)(callsmith_size size, callsmith_size align, callsmith_pc);
+  void *(*reallocate)(void *block, callsmith_size size, callsmith_pc);
+  void (*release)(void *block, callsmith_pc);
+
+  const char *(*open_path)(const char *path, int flags);
+  const char *(*find_path)(const char *path);
+  int (*remove_path)(const char *path);
+  void (*opened)(int descriptor, void *stream);
+  int (*closing)(int descriptor, void *stream);
+  int (*use_descriptor)(int descriptor, int write, const void *buffer, callsmith_size size);
+
+  int (*random)(void);
+  void (*seed_random)(unsigned seed);
+  char *(*environment)(const char *name);
+  long (*clock)(unsigned long sleep_microseconds);
+
+  const void *(*callback)(unsigned index);
+  void (*jump)(const void *buffer);
+  void (*leave)(enum callsmith_exit, int status, callsmith_pc, const void *frame);
+  int timer_signal;
+};
+
+#endif

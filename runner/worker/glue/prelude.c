@@ -1,0 +1,39 @@
+/* What every part of the glue uses. The linker is given --wrap for each WRAP and SPOILS name. */
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+#include <wchar.h>
+
+/* The glue's code has a section of its own, so that backtraces can leave it out. */
+#pragma clang section text = "callsmith_glue_code"
+extern const char __start_callsmith_glue_code[], __stop_callsmith_glue_code[];
+const char *const callsmith_glue[] = {__start_callsmith_glue_code, __stop_callsmith_glue_code};
+
+#define HOOKS ((const struct callsmith_hooks *)CALLSMITH_HOOKS_ADDRESS)
+#define CALLER ((callsmith_pc)__builtin_return_address(0))
+#define LOCAL __attribute__((visibility("hidden")))
+
+#define WRAP(name, result, parameters) \
+  result __real_##name parameters;     \
+  LOCAL result __wrap_##name parameters
+
+/* Calls the real function, whatever its type, and has the worker replaced afterwards. */
+#define QUOTE(text) #text
+#define EXPANDED(text) QUOTE(text)
+#define SPOILS(name)                                                      \
+  __asm__(".pushsection .text\n"                  \
+          ".globl __wrap_" #name "\n.hidden __wrap_" #name "\n"           \
+          "__wrap_" #name ":\n"                                           \
+          "movabs $" EXPANDED(CALLSMITH_SPOILED_ADDRESS) ", %r11\n"       \
+          "movb $1, (%r11)\n"                                             \
+          "jmp __real_" #name "@PLT\n.popsection\n");

@@ -1,0 +1,98 @@
+//! Builds what a worker loads: a library's objects, its call stubs and the glue, linked together.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use callsmith_core::Result;
+use callsmith_core::build::{self, Builder, Object, Output, Unit};
+
+const GLUE: &str = concat!(
+    include_str!("../glue/abi.h"),
+    include_str!("../glue/prelude.c"),
+    include_str!("../glue/compare.c"),
+    include_str!("../glue/files.c"),
+    include_str!("../glue/heap.c"),
+    include_str!("../glue/process.c"),
+    include_str!("../glue/world.c"),
+);
+
+/// The functions that the glue stands in for.
+static WRAPPED: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    // Skips what precedes each macro's definition, and the definition itself.
+    let uses = ["WRAP(", "SPOILS("].into_iter().flat_map(|word| GLUE.split(word).skip(2));
+    uses.filter_map(|text| text.split([',', ')']).next()).collect()
+});
+
+const EVERY_BUILD: [&str; 5] =
+    ["-fPIC", "-gline-tables-only", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls", "-U_FORTIFY_SOURCE"];
+
+/// `fuzzer-no-link` also keeps the optimiser from merging branches and inlining `strcmp`.
+const COVERAGE: [&str; 2] =
+    ["-fsanitize=fuzzer-no-link", "-fno-sanitize-coverage=pc-table,stack-depth,indirect-calls"];
+
+/// Leaves out the checks that signals already make (`null`), and those that mostly report the
+/// caller's own data or harmless idioms (`alignment`, `nonnull-attribute`, `pointer-overflow`).
+const SANITIZERS: &str = "-fsanitize=address,array-bounds,builtin,float-cast-overflow,\
+                          integer-divide-by-zero,shift,signed-integer-overflow,unreachable,vla-bound";
+
+/// How a library's own sources are instrumented. The caller chooses `-O`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavor {
+    /// Coverage and comparisons, for the search.
+    Fast,
+    /// ASan and UBSan, for verdicts.
+    Sanitized,
+    /// Both, where one build must do for the search and the verdicts.
+    Complete,
+}
+
+impl Flavor {
+    pub fn compile_flags(self) -> Vec<&'static str> {
+        let mut flags = EVERY_BUILD.to_vec();
+        if self != Self::Sanitized {
+            flags.extend(COVERAGE);
+        }
+        flags.push(if self == Self::Fast { "-fstack-protector-strong" } else { SANITIZERS });
+        flags
+    }
+}
+
+/// A shared library that a [`Worker`](crate::Worker) can load.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Image {
+    pub path: PathBuf,
+    /// The ASan runtime, if the image needs it.
+    pub sanitizer: Option<PathBuf>,
+}
+
+impl Image {
+    /// The flags for code that is linked in but is not under test, such as call stubs.
+    pub const SUPPORT_FLAGS: [&str; 3] = ["-fPIC", "-fno-omit-frame-pointer", "-w"];
+
+    /// Compiles the glue. [`Image::link`] does so too; call this to do it beside other work.
+    pub fn glue(builder: &Builder) -> Result<Object> {
+        let flags = ["-O1", "-fno-builtin", "-U_FORTIFY_SOURCE"];
+        let source = builder.generated("callsmith_glue.c", GLUE)?;
+        builder.compile(&Unit::new(source, Self::SUPPORT_FLAGS.into_iter().chain(flags)))
+    }
+
+    /// Links `objects`, which must define the tables `callsmith_calls` and `callsmith_functions`.
+    pub fn link(builder: &Builder, flavor: Flavor, objects: &[&Object], flags: &[String]) -> Result<Self> {
+        let mut defined = BTreeSet::new();
+        for object in objects {
+            defined.append(&mut build::defined_symbols(&object.path)?);
+        }
+        // A library may have a `remove` or `getline` of its own, which means something else.
+        let redirections = WRAPPED.iter().map(|&name| match defined.contains(name) {
+            true => format!(",--defsym=__real_{name}={name}"),
+            false => format!(",--wrap={name}"),
+        });
+        let own = format!("-Wl,-Bsymbolic,-z,now{}", redirections.collect::<String>());
+        let flags = flags.iter().map(String::as_str).chain([&*own, "-lm", "-lpthread", "-ldl"]);
+        let glue = Self::glue(builder)?;
+        let path = builder.link(objects.iter().copied().chain([&glue]), flags, Output::Shared)?;
+        let sanitizer = (flavor != Flavor::Fast).then(|| builder.toolchain().asan_runtime());
+        Ok(Self { path, sanitizer: sanitizer.transpose()? })
+    }
+}

@@ -1,0 +1,79 @@
+//! Reads and clears the edge counters: the cheap check that most programs never get past.
+
+use super::{library, shared};
+
+const CHUNK: usize = 32;
+
+/// One bit for each class of count: 1, 2, 3, 4 to 7, 8 to 15, 16 to 31, 32 to 127, and more.
+const CLASSES: [u8; 256] = {
+    let mut classes = [0; 256];
+    let mut count = 1;
+    while count < 256 {
+        classes[count] = match count {
+            1..=3 => 1 << (count - 1),
+            4..=31 => 2 << count.ilog2(),
+            32..=127 => 64,
+            _ => 128,
+        };
+        count += 1;
+    }
+    classes
+};
+
+/// Whether any edge ran a number of times that has not been seen.
+#[inline]
+pub fn is_new() -> bool {
+    let counters = &*library::get().counters;
+    let seen = &shared().seen[..counters.len()];
+    let (chunks, rest) = counters.as_chunks::<CHUNK>();
+    let (seen_chunks, seen_rest) = seen.as_chunks::<CHUNK>();
+    let new = |counts: &[u8], seen: &[u8]| {
+        counts.iter().zip(seen).fold(0, |new, (&count, &seen)| new | CLASSES[usize::from(count)] & !seen) != 0
+    };
+    chunks.iter().zip(seen_chunks).any(|(counts, seen)| !is_zero(counts) && is_new_chunk(counts, seen)) || new(rest, seen_rest)
+}
+
+#[inline(always)]
+fn is_zero(counts: &[u8; CHUNK]) -> bool {
+    counts.iter().fold(0, |any, count| any | count) == 0
+}
+
+/// The same classes as the table's, in a form that the compiler turns into vector instructions.
+#[inline(always)]
+fn is_new_chunk(counts: &[u8; CHUNK], seen: &[u8; CHUNK]) -> bool {
+    let mut new = 0;
+    for (&count, &seen) in counts.iter().zip(seen) {
+        let step = |from: u8, add: u8| if count >= from { add } else { 0 };
+        let class = step(1, 1) + step(2, 1) + step(3, 2) + step(4, 4) + step(8, 8) + step(16, 16) + step(32, 32) + step(128, 64);
+        new |= class & !seen;
+    }
+    new != 0
+}
+
+pub fn list(edges: &mut Vec<(u32, u8)>) {
+    for (chunk, counts) in library::get().counters.chunks(CHUNK).enumerate() {
+        if !counts.try_into().is_ok_and(is_zero) {
+            let ran = counts.iter().enumerate().filter(|(_, count)| **count != 0);
+            edges.extend(ran.map(|(at, &count)| ((chunk * CHUNK + at) as u32, CLASSES[usize::from(count)])));
+        }
+    }
+}
+
+#[inline]
+pub fn clear() {
+    library::get().counters.fill(0);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{CHUNK, CLASSES, is_new_chunk};
+
+    #[test]
+    fn the_vector_form_agrees_with_the_table() {
+        for count in 1..=255 {
+            let class = CLASSES[usize::from(count)];
+            assert!(is_new_chunk(&[count; CHUNK], &[!class; CHUNK]), "{count}");
+            assert!(!is_new_chunk(&[count; CHUNK], &[class; CHUNK]), "{count}");
+        }
+    }
+}

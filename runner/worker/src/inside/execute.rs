@@ -1,0 +1,216 @@
+//! Runs one program's steps.
+
+use std::ffi::{c_int, c_void};
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, compiler_fence};
+
+use callsmith_core::fault::Kind;
+
+use super::serve::{self, outcome};
+use super::{Global, copy_unchecked, files, heap, library, objects, shared, timer, world};
+use crate::batch::{Conversion, Op};
+use crate::layout::{FRAMES, Slot};
+use crate::outcome::{Crash, End, Event};
+
+const MOST_NOTE_BYTES: usize = 1 << 16;
+/// Marks a cursor that is nowhere.
+const NOWHERE: u64 = 0;
+
+/// What a jump out of the library ends.
+#[derive(Clone, Copy)]
+pub enum Escape {
+    Call = 1,
+    Program,
+}
+
+struct Execution {
+    next: usize,
+    frames_end: u64,
+    callbacks: Vec<u64>,
+    /// Where the program's streams were, so that a closed one is not passed again.
+    streams: Vec<u64>,
+}
+
+static EXECUTION: Global<Execution> = Global::new(Execution { next: 0, frames_end: FRAMES, callbacks: Vec::new(), streams: Vec::new() });
+static RUNNING: AtomicBool = AtomicBool::new(false);
+static IN_LIBRARY: AtomicBool = AtomicBool::new(false);
+
+/// Whether there is a program to escape from.
+pub fn is_running() -> bool {
+    RUNNING.load(Relaxed)
+}
+
+pub fn in_library() -> bool {
+    IN_LIBRARY.load(Relaxed)
+}
+
+pub fn frames() -> Range<u64> {
+    FRAMES..EXECUTION.get().frames_end
+}
+
+/// Runs the program whose first step is `first`, leaving its end in the outcome.
+#[inline]
+pub fn run(first: u32) {
+    let execution = EXECUTION.get();
+    (execution.next, execution.frames_end) = (first as usize, FRAMES);
+    execution.streams.clear();
+    let Some(guarded) = library::get().guarded else { return };
+    shared().control.call.store(0, Relaxed);
+    RUNNING.store(true, Relaxed);
+    // SAFETY: `steps` holds nothing that needs dropping when it is jumped out of.
+    while unsafe { guarded(steps) } == Escape::Call as c_int {
+        // The call has no result, and what it was given is in an unknown state.
+        outcome().escaped |= 1 << serve::call();
+    }
+    RUNNING.store(false, Relaxed);
+}
+
+pub fn escape(what: Escape) -> ! {
+    IN_LIBRARY.store(false, Relaxed);
+    match library::get().escape {
+        // SAFETY: a program is running, so the glue has a place to jump to.
+        Some(escape) if is_running() => unsafe { escape(what as c_int) },
+        _ => serve::give_up(),
+    }
+}
+
+pub extern "C" fn callback(index: u32) -> *const c_void {
+    match EXECUTION.get().callbacks.get(index as usize) {
+        Some(&result) if result != 0 => result as *const c_void,
+        _ => escape(Escape::Call),
+    }
+}
+
+/// Lets a `longjmp` go ahead only if the library itself set the buffer. Setting any other is the
+/// caller's job, and the program stands in for a caller that has done so.
+pub unsafe extern "C" fn jump(buffer: *const c_void) {
+    const STACK_POINTER: usize = 6;
+    let guard: u64;
+    // SAFETY: a bad buffer faults as it would in `longjmp`. The C library stores the stack pointer
+    // mixed with the thread's pointer guard, and rotated.
+    let target = unsafe {
+        std::arch::asm!("mov {}, fs:0x30", out(reg) guard, options(nostack, readonly, preserves_flags));
+        buffer.cast::<u64>().add(STACK_POINTER).read_unaligned().rotate_right(17) ^ guard
+    };
+    if !serve::is_threaded() && !(&raw const guard as u64..serve::stack_top()).contains(&target) {
+        escape(Escape::Call);
+    }
+}
+
+extern "C" fn steps() {
+    let (mut cursor, mut skip) = (NOWHERE, false);
+    let data = |offset: u32, size: u32| &shared().data[offset as usize..][..size as usize];
+    loop {
+        let execution = EXECUTION.get();
+        // SAFETY: the runner wrote the steps, and chose their addresses within the frames and
+        // objects that earlier steps placed. A fault at the cursor makes the program invalid.
+        unsafe {
+            let op = shared().ops[execution.next].assume_init();
+            execution.next += 1;
+            match op {
+                Op::Object { slot, size, data: offset } => objects::place(slot, data(offset, size), serve::call()),
+                Op::Frame { at, size, data: offset } => {
+                    std::ptr::copy_nonoverlapping(data(offset, size).as_ptr(), at as *mut u8, size as usize);
+                    execution.frames_end = at + u64::from(size);
+                }
+                Op::Seek { at, after, result } => {
+                    let missing = outcome().skipped | if result { outcome().escaped } else { 0 };
+                    cursor = if missing >> after & 1 == 0 { at } else { NOWHERE };
+                }
+                Op::Follow { offset } => cursor = live_pointer(cursor).map_or(NOWHERE, |pointer| pointer + u64::from(offset)),
+                Op::Copy { to, size, conversion } => skip |= !copy(cursor, to, size as usize, conversion),
+                Op::Patch { from, size, mask } if cursor != NOWHERE && !skip => {
+                    for (offset, &mask) in (0..).zip(data(mask, size)).filter(|(_, mask)| **mask != 0) {
+                        let byte = (cursor + offset) as *mut u8;
+                        byte.write_volatile(byte.read_volatile() & !mask | *((from + offset) as *const u8) & mask);
+                    }
+                }
+                Op::Note { tag, size, string } if cursor != NOWHERE => note(cursor, tag, size as usize, string),
+                Op::Assert { size, equal, value } if cursor != NOWHERE => {
+                    if (integer(cursor, size) == value) != equal {
+                        outcome().end = End::Crashed(Crash::new(Kind::Assertion, serve::call()));
+                        return;
+                    }
+                }
+                Op::Patch { .. } | Op::Note { .. } | Op::Assert { .. } => {}
+                Op::Function { to, index } => (to as *mut u64).write_unaligned(*library::get().functions.add(index as usize)),
+                Op::Callback { index, result } => {
+                    execution.callbacks.resize(execution.callbacks.len().max(index as usize + 1), 0);
+                    execution.callbacks[index as usize] = result;
+                }
+                Op::File { index, handover, to, size, data: offset } => {
+                    files::pass(index, handover, data(offset, size), to);
+                    execution.streams.extend((handover == crate::Handover::Stream).then(|| integer(to, 8)));
+                }
+                Op::World { source, size, data: offset } => world::supply(source, data(offset, size)),
+                Op::Call { position, .. } if std::mem::take(&mut skip) => outcome().skipped |= 1 << position,
+                Op::Call { function, frame, position } => {
+                    shared().control.call.store(position, Relaxed);
+                    IN_LIBRARY.store(true, Relaxed);
+                    (*library::get().calls.add(function as usize))(frame);
+                    IN_LIBRARY.store(false, Relaxed);
+                    compiler_fence(std::sync::atomic::Ordering::SeqCst);
+                    if timer::overslept() {
+                        outcome().end = End::Crashed(Crash::new(Kind::Timeout, position));
+                        return;
+                    }
+                }
+                Op::End => return,
+            }
+        }
+    }
+}
+
+unsafe fn integer(at: u64, size: u8) -> u64 {
+    let mut bytes = [0; 8];
+    // SAFETY: the caller's address, where a fault is survived.
+    unsafe { copy_unchecked(at as *const u8, bytes.as_mut_ptr(), usize::from(size).min(8)) };
+    u64::from_le_bytes(bytes)
+}
+
+/// The pointer at the cursor, unless it is NULL or what it points to has been freed or closed.
+#[inline]
+unsafe fn live_pointer(cursor: u64) -> Option<u64> {
+    // SAFETY: as in `integer`.
+    let pointer = (cursor != NOWHERE).then(|| unsafe { (cursor as *const u64).read_unaligned() })?;
+    let freed = heap::around(pointer).is_some_and(|block| block.freed.is_some() && (block.contains(pointer) || Slot::around(pointer).is_some()));
+    let closed = EXECUTION.get().streams.contains(&pointer) && !files::is_open_stream(pointer);
+    (pointer != 0 && !freed && !closed).then_some(pointer)
+}
+
+#[inline]
+unsafe fn copy(cursor: u64, to: u64, size: usize, conversion: Conversion) -> bool {
+    if cursor == NOWHERE {
+        return false;
+    }
+    // SAFETY: as in `integer`; `to` has room for `size` bytes.
+    unsafe {
+        let value = match conversion {
+            Conversion::Bytes => {
+                copy_unchecked(cursor as *const u8, to as *mut u8, size);
+                return true;
+            }
+            Conversion::Pointer => match live_pointer(cursor) {
+                Some(pointer) => pointer,
+                None => return false,
+            },
+            Conversion::Unsigned(from) => integer(cursor, from),
+            Conversion::Signed(from) => {
+                let unused = 64 - 8 * u32::from(from.min(8));
+                ((integer(cursor, from) << unused) as i64 >> unused) as u64
+            }
+        };
+        std::ptr::copy_nonoverlapping(value.to_le_bytes().as_ptr(), to as *mut u8, size.min(8));
+    }
+    true
+}
+
+unsafe fn note(cursor: u64, tag: u32, size: usize, string: bool) {
+    let within = heap::around(cursor).map_or(u64::MAX, |block| (block.address + block.size).saturating_sub(cursor));
+    let addresses = (cursor..).take(size.min(MOST_NOTE_BYTES).min(within as usize));
+    // SAFETY: as in `integer`.
+    let bytes = addresses.map(|at| unsafe { (at as *const u8).read_volatile() });
+    let bytes = bytes.take_while(|&byte| !string || byte != 0).collect();
+    outcome().events.push(Event::Note { tag, bytes });
+}

@@ -1,0 +1,35 @@
+//! Finds the blocks that nothing points to: neither the library's variables nor anything that the
+//! program was given, so that no caller could free them.
+
+use std::ops::Range;
+
+use super::{execute, heap, library, objects};
+use crate::outcome::Block;
+
+const MOST_LEAKS: usize = 1024;
+
+pub fn find() -> Vec<Block> {
+    let blocks = heap::blocks();
+    let span = |block: &Block| block.address..block.address + block.size;
+    let mut reached: Vec<bool> = (0..blocks.len()).map(|position| position < heap::permanent_blocks()).collect();
+    let roots = objects::all().iter().chain(&blocks[..heap::permanent_blocks()]);
+    let mut pending: Vec<Range<u64>> = roots.filter(|block| block.freed.is_none()).map(span).collect();
+    pending.extend(library::get().variables.iter().cloned().chain([execute::frames()]));
+    while let Some(range) = pending.pop() {
+        for word in words(range) {
+            if let Some(position) = heap::holder(word)
+                && !std::mem::replace(&mut reached[position], true)
+            {
+                pending.push(span(&blocks[position]));
+            }
+        }
+    }
+    let lost = blocks.iter().zip(reached).filter(|(block, reached)| !reached && block.freed.is_none());
+    lost.map(|(block, _)| *block).take(MOST_LEAKS).collect()
+}
+
+fn words(range: Range<u64>) -> impl Iterator<Item = u64> {
+    let aligned = (range.start.next_multiple_of(8)..range.end.saturating_sub(7)).step_by(8);
+    // SAFETY: the range is a live block, an argument object, the frames or the library's variables.
+    aligned.map(|address| unsafe { (address as *const u64).read_volatile() })
+}

@@ -1,0 +1,109 @@
+//! The clean parent: confines itself, loads the library once, and forks a worker on request.
+
+use std::io::{Read, Write};
+use std::os::fd::FromRawFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+
+use callsmith_core::sandbox::SecondStage;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, kill_process, pidfd_open, waitpid};
+
+use super::{compare, execute, faults, files, heap, library, map_at, sanitizer, serve, timer, world};
+use crate::handle::Options;
+use crate::shared::{self, Greeting, descriptor};
+use crate::{abi, launch, layout};
+
+/// Becomes a worker's parent, and never returns, if this process was started as one.
+/// Call it first in `main`.
+pub fn serve_if_asked() {
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let [role, image, options] = &arguments[..] else { return };
+    if role != launch::ROLE {
+        return;
+    }
+    // SAFETY: the runner placed the socket there, and nothing else owns it.
+    let mut socket = unsafe { UnixStream::from_raw_fd(descriptor::PARENT) };
+    let prepared = prepare(image.as_ref(), options.as_encoded_bytes());
+    let greeting: Greeting = match &prepared {
+        Ok(_) => Ok((library::get().counters.len() as u32, library::undefined_functions())),
+        Err(cause) => Err(cause.to_string()),
+    };
+    let bytes = postcard::to_stdvec(&greeting).unwrap_or_default();
+    if socket.write_all(&[&(bytes.len() as u32).to_le_bytes()[..], &bytes].concat()).is_ok()
+        && let Ok(confinement) = prepared
+    {
+        // Whatever ends the loop, the runner sees the socket close.
+        let _ = fork_on_request(&mut socket, confinement);
+    }
+    // SAFETY: the library's destructors must not run.
+    unsafe { libc::_exit(0) }
+}
+
+fn prepare(image: &Path, options: &[u8]) -> Result<SecondStage, Box<dyn std::error::Error>> {
+    let options: Options = serde_json::from_slice(options)?;
+    shared::map(descriptor::MEMORY, layout::SHARED)?;
+    map_at(layout::HOOKS, 2 * layout::PAGE)?;
+    map_at(layout::FRAMES, layout::FRAMES_SIZE)?;
+    sanitizer::find();
+    heap::prepare(options.memory_bytes)?;
+    files::prepare(&options);
+    install_hooks();
+    let second_stage = options.policy.second_stage()?;
+    options.policy.confine_first_stage()?;
+    library::load(image)?;
+    heap::keep_constructors_blocks();
+    compare::prepare();
+    Ok(second_stage)
+}
+
+fn install_hooks() {
+    let hooks = abi::callsmith_hooks {
+        compare: Some(compare::integers),
+        compare_cases: Some(compare::cases),
+        compare_bytes: Some(compare::bytes),
+        allocate: Some(heap::allocate),
+        reallocate: Some(heap::reallocate),
+        release: Some(heap::release),
+        open_path: Some(files::open_path),
+        find_path: Some(files::find_path),
+        remove_path: Some(files::remove_path),
+        opened: Some(files::opened),
+        closing: Some(files::closing),
+        use_descriptor: Some(files::use_descriptor),
+        random: Some(world::random),
+        seed_random: Some(world::seed_random),
+        environment: Some(world::environment),
+        clock: Some(timer::clock),
+        callback: Some(execute::callback),
+        jump: Some(execute::jump),
+        leave: Some(faults::leave),
+        timer_signal: timer::SIGNAL,
+    };
+    // SAFETY: the page was just mapped for this.
+    unsafe {
+        (layout::HOOKS as *mut abi::callsmith_hooks).write(hooks);
+        libc::mprotect(layout::HOOKS as *mut _, layout::PAGE as usize, libc::PROT_READ);
+    }
+}
+
+fn fork_on_request(socket: &mut UnixStream, mut confinement: SecondStage) -> std::io::Result<()> {
+    loop {
+        let mut request = [0];
+        socket.read_exact(&mut request)?;
+        // A request to kill may have crossed with the news of that worker's death.
+        if request[0] != shared::FORK {
+            continue;
+        }
+        // SAFETY: this process has one thread, unless a constructor started more.
+        let worker = match unsafe { libc::fork() } {
+            0 => serve::serve(&mut confinement),
+            id => Pid::from_raw(id.max(0)).ok_or_else(std::io::Error::last_os_error)?,
+        };
+        let death = pidfd_open(worker, PidfdFlags::empty())?;
+        while poll(&mut [PollFd::new(&death, PollFlags::IN), PollFd::new(&*socket, PollFlags::IN)], None).is_err() {}
+        kill_process(worker, Signal::KILL)?;
+        let status = waitpid(Some(worker), WaitOptions::empty())?.map_or(0, |(_, status)| status.as_raw());
+        socket.write_all(&status.to_le_bytes())?;
+    }
+}

@@ -1,0 +1,61 @@
+//! The few functions of ASan's interface that the worker calls, when its runtime is loaded.
+
+use std::ffi::{CStr, c_int, c_void};
+
+use super::{Global, faults};
+use crate::shared::descriptor;
+
+pub struct Sanitizer {
+    pub poison: extern "C" fn(address: u64, size: u64),
+    pub unpoison: extern "C" fn(address: u64, size: u64),
+    pub report_present: extern "C" fn() -> c_int,
+    pub report_address: extern "C" fn() -> u64,
+    set_report_descriptor: extern "C" fn(usize),
+    set_death_callback: extern "C" fn(extern "C" fn()),
+}
+
+static SANITIZER: Global<Option<Sanitizer>> = Global::new(None);
+
+#[inline(always)]
+pub fn get() -> Option<&'static Sanitizer> {
+    SANITIZER.get().as_ref()
+}
+
+pub fn find() {
+    let all = || {
+        Some(Sanitizer {
+            poison: function(c"__asan_poison_memory_region")?,
+            unpoison: function(c"__asan_unpoison_memory_region")?,
+            report_present: function(c"__asan_report_present")?,
+            report_address: function(c"__asan_get_report_address")?,
+            set_report_descriptor: function(c"__sanitizer_set_report_fd")?,
+            set_death_callback: function(c"__sanitizer_set_death_callback")?,
+        })
+    };
+    *SANITIZER.get() = all();
+    if let Some(sanitizer) = get() {
+        (sanitizer.set_report_descriptor)(descriptor::LOG as usize);
+    }
+}
+
+/// The runtime forgets its descriptor at a fork, so each worker tells it again.
+pub fn attach() {
+    if let Some(sanitizer) = get() {
+        (sanitizer.set_report_descriptor)(descriptor::LOG as usize);
+        (sanitizer.set_death_callback)(faults::on_sanitizer_death);
+    }
+}
+
+/// How much has been written to the log.
+pub fn log_size() -> u64 {
+    // SAFETY: no memory is involved.
+    get().map_or(0, |_| unsafe { libc::lseek(descriptor::LOG, 0, libc::SEEK_END) }.max(0) as u64)
+}
+
+fn function<F: Copy>(name: &CStr) -> Option<F> {
+    // SAFETY: `F` is the function pointer type that the sanitizers' headers declare for `name`.
+    unsafe {
+        let address = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
+        (!address.is_null()).then(|| std::mem::transmute_copy::<*mut c_void, F>(&address))
+    }
+}

@@ -1,0 +1,131 @@
+//! Starts the clean parent from which workers are forked: this program again, in its other role.
+
+use std::fs::{self, File};
+use std::io::{self, PipeReader, PipeWriter, Read};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use callsmith_core::fault::{ASAN_OPTIONS, UBSAN_OPTIONS};
+use callsmith_core::{Error, Result};
+use rustix::fs::{MemfdFlags, OFlags, fcntl_setfl, memfd_create};
+use rustix::io::fcntl_dupfd_cloexec;
+
+use crate::handle::Options;
+use crate::image::Image;
+use crate::shared::{Greeting, MOST_EDGES, Shared, descriptor};
+
+/// The first argument that makes this program a worker's parent.
+pub const ROLE: &str = "--as-worker";
+
+/// The worker handles signals itself, and bounds memory in its tracked heap. Filling new blocks
+/// makes reads of uninitialised memory alike in both builds.
+const WORKER_ASAN_OPTIONS: &str = "handle_segv=0:handle_sigbus=0:handle_sigfpe=0:use_sigaltstack=0:\
+    quarantine_size_mb=32:max_malloc_fill_size=262144:allocator_may_return_null=1:\
+    detect_odr_violation=0:alloc_dealloc_mismatch=0:detect_stack_use_after_return=0:malloc_context_size=12";
+
+/// The time that a library's constructors may take.
+const LOAD_TIME: Duration = Duration::from_secs(20);
+const STACK_BYTES: u64 = 8 << 20;
+
+pub struct Parent {
+    process: Child,
+    pub socket: UnixStream,
+    pub go: PipeWriter,
+    pub done: PipeReader,
+    pub memory: File,
+    pub log: File,
+    pub output: Option<File>,
+    pub edges: usize,
+    pub undefined: Vec<u32>,
+}
+
+impl Parent {
+    pub fn launch(image: &Image, options: &Options) -> Result<Self> {
+        let failed = |cause: io::Error| Error::tool(format!("cannot start a worker: {cause}"));
+        let mut parent = Self::spawn(image, options).map_err(failed)?;
+        let not_loaded = |cause: String| Error::input(format!("the library does not load: {cause}"));
+        let greeting = parent.greeting().map_err(|_| {
+            let log = fs::read(format!("/proc/self/fd/{}", parent.log.as_raw_fd())).unwrap_or_default();
+            not_loaded(format!("a constructor crashed or hung\n{}", String::from_utf8_lossy(&log)))
+        })?;
+        let (edges, undefined) = greeting.map_err(not_loaded)?;
+        parent.edges = (edges as usize).min(MOST_EDGES);
+        parent.undefined = undefined;
+        Ok(parent)
+    }
+
+    fn spawn(image: &Image, options: &Options) -> io::Result<Self> {
+        let mut options = options.clone();
+        options.policy.scratch = std::path::absolute(&options.policy.scratch)?;
+        options.policy.readable.push(image.path.clone());
+        options.policy.limits.stack_bytes = Some(STACK_BYTES);
+
+        let memory = File::from(memfd_create("callsmith", MemfdFlags::CLOEXEC)?);
+        memory.set_len(size_of::<Shared>() as u64)?;
+        let log = appended_to()?;
+        let output = options.capture_output.then(appended_to).transpose()?;
+        let (socket, their_socket) = UnixStream::pair()?;
+        let (their_go, go) = io::pipe()?;
+        let (done, their_done) = io::pipe()?;
+        // Copies above the targets, so that placing one cannot close another.
+        let above = |source: &dyn std::os::fd::AsFd| fcntl_dupfd_cloexec(source, descriptor::FILES);
+        let inherited: [(OwnedFd, i32); 5] = [
+            (above(&memory)?, descriptor::MEMORY),
+            (above(&their_socket)?, descriptor::PARENT),
+            (above(&their_go)?, descriptor::GO),
+            (above(&their_done)?, descriptor::DONE),
+            (above(&log)?, descriptor::LOG),
+        ];
+
+        let mut command = Command::new("/proc/self/exe");
+        command.arg(ROLE).arg(&image.path).arg(serde_json::to_string(&options)?);
+        command.env_clear().current_dir(&options.policy.scratch).process_group(0);
+        if let Some(runtime) = &image.sanitizer {
+            command.env("LD_PRELOAD", runtime).env("UBSAN_OPTIONS", UBSAN_OPTIONS);
+            command.env("ASAN_OPTIONS", format!("{ASAN_OPTIONS}:{WORKER_ASAN_OPTIONS}"));
+        }
+        let printed = || output.as_ref().map_or(Ok(Stdio::null()), |file| file.try_clone().map(Stdio::from));
+        command.stdin(Stdio::null()).stdout(printed()?).stderr(printed()?);
+        // SAFETY: the closure only makes system calls.
+        unsafe {
+            command.pre_exec(move || {
+                libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC);
+                for (source, target) in &inherited {
+                    libc::dup2(source.as_raw_fd(), *target);
+                }
+                // Repeatable addresses, which older ASan runtimes need too. Containers may refuse.
+                libc::personality(libc::ADDR_NO_RANDOMIZE as _);
+                Ok(())
+            });
+        }
+        let process = command.spawn()?;
+        Ok(Self { process, socket, go, done, memory, log, output, edges: 0, undefined: Vec::new() })
+    }
+
+    fn greeting(&mut self) -> io::Result<Greeting> {
+        self.socket.set_read_timeout(Some(LOAD_TIME))?;
+        let mut size = [0; 4];
+        self.socket.read_exact(&mut size)?;
+        let mut bytes = Vec::new();
+        (&self.socket).take(u32::from_le_bytes(size).into()).read_to_end(&mut bytes)?;
+        postcard::from_bytes(&bytes).map_err(io::Error::other)
+    }
+}
+
+impl Drop for Parent {
+    fn drop(&mut self) {
+        // Both fail only if it is gone already.
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+/// A file in memory that the runner can empty while the worker has it open.
+fn appended_to() -> io::Result<File> {
+    let file = memfd_create("callsmith", MemfdFlags::CLOEXEC)?;
+    fcntl_setfl(&file, OFlags::APPEND)?;
+    Ok(file.into())
+}
