@@ -15,6 +15,10 @@ pub struct Cli {
 pub enum Command {
     /// Show what was understood of a suite: its cases, what they expect and what they may call
     List(callsmith_suite::list::Args),
+    /// Compile a suite's libraries, so that `test` starts at once
+    Build(callsmith_suite::build::Args),
+    /// Fuzz a suite's cases, and check that what each one states appears
+    Test(callsmith_suite::test::Args),
     /// Compare a program's output with a reference's, on many inputs
     Diff(Box<callsmith_diff::Args>),
     /// Check that this machine has what callsmith needs
@@ -25,6 +29,8 @@ impl Command {
     pub fn run(self) -> Result<Exit> {
         match self {
             Self::List(args) => callsmith_suite::list::run(&args),
+            Self::Build(args) => callsmith_suite::build::run(&args),
+            Self::Test(args) => callsmith_suite::test::run(&args),
             Self::Diff(args) => callsmith_diff::run(*args),
             Self::Doctor => doctor::run(),
         }

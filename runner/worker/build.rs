@@ -6,7 +6,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=glue/abi.h");
     bindgen::builder()
         .header("glue/abi.h")
-        .allowlist_item("(?i)callsmith_.*")
+        .allowlist_item("(callsmith|CALLSMITH)_.*")
         .prepend_enum_name(false)
         .generate()?
         .write_to_file(PathBuf::from(std::env::var("OUT_DIR")?).join("abi.rs"))?;

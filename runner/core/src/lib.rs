@@ -21,7 +21,7 @@ pub mod toolchain;
 pub use error::{Error, Exit, IoContext, Result};
 
 /// Locks a mutex even after a panic elsewhere, so that one broken case does not end the others.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex
         .lock()
         .unwrap_or_else(std::sync::PoisonError::into_inner)

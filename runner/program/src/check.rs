@@ -205,7 +205,7 @@ impl Checker<'_> {
         let (plain, size) = (self.api.is_plain(element), self.api[element].size);
         match items {
             Value::Bytes(bytes) if plain && bytes.len() % size == 0 => Ok(bytes.len() / size),
-            Value::List(values) if !plain => values
+            Value::List(values) => values
                 .iter()
                 .try_for_each(|value| self.value(value, element))
                 .map(|()| values.len()),

@@ -54,7 +54,7 @@ pub enum Value {
     Scalar(u64),
     /// An array whose elements are [plain](Api::is_plain), as it lies in memory.
     Bytes(Vec<u8>),
-    /// The elements of any other array, or the fields of a struct.
+    /// The fields of a struct, or the elements of any other array or of one that holds links.
     List(Vec<Value>),
     /// A union's member, by position.
     Member(u16, Box<Value>),
@@ -128,6 +128,19 @@ pub enum FileForm {
 impl Program {
     pub fn position(&self, id: CallId) -> Option<usize> {
         self.calls.iter().position(|call| call.id == id)
+    }
+
+    /// The bytes of a channel, which is added if it is absent.
+    pub fn channel_mut(&mut self, channel: Channel) -> &mut Vec<u8> {
+        let index = self.world.partition_point(|(other, _)| *other < channel);
+        if self
+            .world
+            .get(index)
+            .is_none_or(|(other, _)| *other != channel)
+        {
+            self.world.insert(index, (channel, Vec::new()));
+        }
+        &mut self.world[index].1
     }
 
     pub fn call_mut(&mut self, position: usize) -> &mut Call {

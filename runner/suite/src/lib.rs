@@ -1,10 +1,13 @@
 //! Suites of annotated C libraries, and the commands that work on them.
 
 mod annotations;
+pub mod build;
 mod calls;
 pub mod discovery;
 pub mod library;
 pub mod list;
+pub mod test;
+mod verdict;
 
 pub use discovery::{Files, Folder, discover};
 pub use library::{Case, Crash, Expectation, Library};

@@ -2,8 +2,10 @@
 #ifndef CALLSMITH_ABI_H
 #define CALLSMITH_ABI_H
 
-typedef __SIZE_TYPE__ callsmith_size;
-typedef __UINTPTR_TYPE__ callsmith_pc;
+#include <stddef.h>
+#include <stdint.h>
+
+typedef uintptr_t callsmith_pc;
 
 /* The hooks lie at a fixed address, so that they are there for the library's constructors. */
 #define CALLSMITH_HOOKS_ADDRESS 0x200000000000
@@ -18,10 +20,10 @@ enum callsmith_exit { CALLSMITH_EXIT, CALLSMITH_ABORT, CALLSMITH_SMASHED, CALLSM
 struct callsmith_hooks {
   void (*compare)(unsigned long a, unsigned long b, unsigned width, callsmith_pc);
   void (*compare_cases)(unsigned long value, const unsigned long *cases, callsmith_pc);
-  void (*compare_bytes)(const void *a, const void *b, callsmith_size limit, enum callsmith_bytes, callsmith_pc);
+  void (*compare_bytes)(const void *a, const void *b, size_t limit, enum callsmith_bytes, callsmith_pc);
 
-  void *(*allocate)(callsmith_size size, callsmith_size align, callsmith_pc);
-  void *(*reallocate)(void *block, callsmith_size size, callsmith_pc);
+  void *(*allocate)(size_t size, size_t align, callsmith_pc);
+  void *(*reallocate)(void *block, size_t size, callsmith_pc);
   void (*release)(void *block, callsmith_pc);
 
   const char *(*open_path)(const char *path, int flags);
@@ -29,7 +31,7 @@ struct callsmith_hooks {
   int (*remove_path)(const char *path);
   void (*opened)(int descriptor, void *stream);
   int (*closing)(int descriptor, void *stream);
-  int (*use_descriptor)(int descriptor, int write, const void *buffer, callsmith_size size);
+  int (*use_descriptor)(int descriptor, int write, const void *buffer, size_t size);
 
   int (*random)(void);
   void (*seed_random)(unsigned seed);

@@ -1,5 +1,4 @@
 /* What every part of the glue uses. The linker is given --wrap for each WRAP and SPOILS name. */
-#define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <setjmp.h>

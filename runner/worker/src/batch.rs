@@ -35,29 +35,79 @@ pub enum Conversion {
 /// One step of a program. `data` and `mask` are offsets into the batch's bytes.
 #[derive(Clone, Copy, Debug)]
 pub enum Op {
-    Object { slot: Slot, size: u32, data: u32 },
-    Frame { at: u64, size: u32, data: u32 },
+    Object {
+        slot: Slot,
+        size: u32,
+        data: u32,
+    },
+    Frame {
+        at: u64,
+        size: u32,
+        data: u32,
+    },
     /// Puts the cursor at an address, or nowhere if the call at position `after` did not run,
     /// or did not return and its `result` is wanted.
-    Seek { at: u64, after: u8, result: bool },
+    Seek {
+        at: u64,
+        after: u8,
+        result: bool,
+    },
     /// Moves the cursor through the pointer under it, or nowhere if that is NULL or dangling.
-    Follow { offset: u32 },
+    Follow {
+        offset: u32,
+    },
     /// Copies from the cursor. If it is nowhere, the next call is skipped.
-    Copy { to: u64, size: u32, conversion: Conversion },
+    Copy {
+        to: u64,
+        size: u32,
+        conversion: Conversion,
+    },
     /// Overwrites the bits of `mask` under the cursor with those at `from`.
-    Patch { from: u64, size: u32, mask: u32 },
+    Patch {
+        from: u64,
+        size: u32,
+        mask: u32,
+    },
     /// Reports the bytes under the cursor, or the string there, as an [`Event`](crate::Event).
-    Note { tag: u32, size: u32, string: bool },
+    Note {
+        tag: u32,
+        size: u32,
+        string: bool,
+    },
     /// Faults unless the integer under the cursor is (or, without `equal`, is not) `value`.
-    Assert { size: u8, equal: bool, value: u64 },
+    Assert {
+        size: u8,
+        equal: bool,
+        value: u64,
+    },
     /// Stores an entry of `callsmith_functions`.
-    Function { to: u64, index: u32 },
+    Function {
+        to: u64,
+        index: u32,
+    },
     /// Sets the address of a generated callback's result. With 0 it leaves by `longjmp`.
-    Callback { index: u32, result: u64 },
-    File { index: u8, handover: Handover, to: u64, size: u32, data: u32 },
-    World { source: Source, size: u32, data: u32 },
+    Callback {
+        index: u32,
+        result: u64,
+    },
+    File {
+        index: u8,
+        handover: Handover,
+        to: u64,
+        size: u32,
+        data: u32,
+    },
+    World {
+        source: Source,
+        size: u32,
+        data: u32,
+    },
     /// Calls an entry of `callsmith_calls`.
-    Call { function: u32, frame: u64, position: u8 },
+    Call {
+        function: u32,
+        frame: u64,
+        position: u8,
+    },
     End,
 }
 
@@ -141,14 +191,22 @@ impl Batch {
         let (used, first, limit) = if size as u64 <= layout::PAGE {
             (&mut self.open.small_slots, 0, layout::SMALL_SLOTS)
         } else {
-            (&mut self.open.large_slots, layout::SMALL_SLOTS, layout::SLOTS)
+            (
+                &mut self.open.large_slots,
+                layout::SMALL_SLOTS,
+                layout::SLOTS,
+            )
         };
         let slot = Slot(first + *used);
         if slot.0 == limit || size > layout::LARGEST_OBJECT {
             return None;
         }
         *used += 1;
-        self.push(Op::Object { slot, size: size as u32, data });
+        self.push(Op::Object {
+            slot,
+            size: size as u32,
+            data,
+        });
         Some(slot.end() - size as u64)
     }
 
@@ -157,7 +215,11 @@ impl Batch {
     pub fn frame(&mut self, data: u32, size: usize) -> Option<u64> {
         let at = layout::FRAMES + self.open.frame_bytes;
         self.open.frame_bytes += size.next_multiple_of(16) as u64;
-        self.push(Op::Frame { at, size: size as u32, data });
+        self.push(Op::Frame {
+            at,
+            size: size as u32,
+            data,
+        });
         (self.open.frame_bytes <= layout::FRAMES_SIZE).then_some(at)
     }
 
@@ -178,9 +240,17 @@ impl Batch {
 
     /// Drops the open program.
     pub fn abandon(&mut self) {
-        let Open { first_op, first_byte, .. } = self.open;
+        let Open {
+            first_op,
+            first_byte,
+            ..
+        } = self.open;
         self.ops.truncate(first_op);
         self.data.truncate(first_byte);
-        self.open = Open { first_op, first_byte, ..Open::default() };
+        self.open = Open {
+            first_op,
+            first_byte,
+            ..Open::default()
+        };
     }
 }

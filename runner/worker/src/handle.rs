@@ -15,11 +15,11 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::{Deserialize, Serialize};
 
 use crate::batch::Batch;
+use crate::describe;
 use crate::image::Image;
 use crate::launch::Parent;
 use crate::outcome::{Crash, End, Mode, Outcome};
 use crate::shared::{self, Control, Shared};
-use crate::describe;
 
 /// How long past its own limit a worker may be silent before it is killed from outside.
 const GRACE: Duration = Duration::from_millis(400);
@@ -37,7 +37,11 @@ pub struct Options {
 
 impl Options {
     pub fn new(policy: Policy) -> Self {
-        Self { policy, memory_bytes: 256 << 20, capture_output: false }
+        Self {
+            policy,
+            memory_bytes: 256 << 20,
+            capture_output: false,
+        }
     }
 }
 
@@ -59,8 +63,17 @@ unsafe impl Send for Worker {}
 impl Worker {
     pub fn start(image: &Image, options: Options) -> Result<Self> {
         let parent = Parent::launch(image, &options)?;
-        let shared = shared::map(std::os::fd::AsRawFd::as_raw_fd(&parent.memory), 0).map_err(lost)?;
-        Ok(Self { image: image.clone(), options, parent, shared, serving: false, log_read: 0, replies: Vec::new() })
+        let shared =
+            shared::map(std::os::fd::AsRawFd::as_raw_fd(&parent.memory), 0).map_err(lost)?;
+        Ok(Self {
+            image: image.clone(),
+            options,
+            parent,
+            shared,
+            serving: false,
+            log_read: 0,
+            replies: Vec::new(),
+        })
     }
 
     pub fn image(&self) -> &Image {
@@ -97,9 +110,15 @@ impl Worker {
                 _ => reached.max(next + 1),
             };
             if self.image.sanitizer.is_some() {
-                outcomes[first_new..].iter_mut().for_each(|outcome| self.attach_reports(outcome));
+                outcomes[first_new..]
+                    .iter_mut()
+                    .for_each(|outcome| self.attach_reports(outcome));
             }
-            let timed_out = |outcome: &Outcome| outcome.crash().is_some_and(|crash| crash.kind == Kind::Timeout);
+            let timed_out = |outcome: &Outcome| {
+                outcome
+                    .crash()
+                    .is_some_and(|crash| crash.kind == Kind::Timeout)
+            };
             if mode.search && outcomes[first_new..].last().is_some_and(timed_out) {
                 break;
             }
@@ -110,7 +129,10 @@ impl Worker {
     /// Has the next batch run in a new process.
     pub fn restart(&mut self) -> Result<()> {
         if self.serving {
-            self.parent.socket.write_all(&[shared::KILL]).map_err(lost)?;
+            self.parent
+                .socket
+                .write_all(&[shared::KILL])
+                .map_err(lost)?;
             self.reap()?;
         }
         Ok(())
@@ -122,7 +144,28 @@ impl Worker {
             // SAFETY: `collect` checked the edge, and the worker is idle.
             unsafe { (*self.shared).seen[edge as usize] |= class };
         }
-        self.control().consulted.fetch_or(outcome.consulted, Relaxed);
+        self.control()
+            .consulted
+            .fetch_or(outcome.consulted, Relaxed);
+    }
+
+    /// The edges of `outcome`, with their classes of count, that have not been marked as seen.
+    pub fn unseen(&self, outcome: &Outcome) -> Vec<(u32, u8)> {
+        outcome
+            .edges
+            .iter()
+            .copied()
+            .filter(|&(edge, class)| self.seen()[edge as usize] & class == 0)
+            .collect()
+    }
+
+    pub fn edges_seen(&self) -> usize {
+        self.seen().iter().filter(|&&classes| classes != 0).count()
+    }
+
+    fn seen(&self) -> &[u8] {
+        // SAFETY: the mapping lives as long as `self`, and the worker is idle.
+        unsafe { &(&(*self.shared).seen)[..self.parent.edges] }
     }
 
     /// Forgets all that was seen, so that another campaign can use this worker.
@@ -137,7 +180,9 @@ impl Worker {
 
     /// What the library has printed since the last call, up to `limit` bytes.
     pub fn take_output(&mut self, limit: u64) -> Vec<u8> {
-        let Some(output) = &self.parent.output else { return Vec::new() };
+        let Some(output) = &self.parent.output else {
+            return Vec::new();
+        };
         let bytes = read_range(output, 0, limit);
         // Failing to empty it only repeats some output.
         let _ = output.set_len(0);
@@ -146,7 +191,10 @@ impl Worker {
 
     /// Every fault of `outcome`: what UBSan reported, then its crash or its leaks.
     pub fn faults(&self, outcome: &Outcome) -> Vec<Fault> {
-        describe::faults(outcome, |offset| RawFrame { module: self.image.path.clone(), offset: offset.into() })
+        describe::faults(outcome, |offset| RawFrame {
+            module: self.image.path.clone(),
+            offset: offset.into(),
+        })
     }
 
     fn control(&self) -> &Control {
@@ -159,9 +207,21 @@ impl Worker {
         // SAFETY: `Batch::finish` keeps each part within its array, and the worker is idle.
         unsafe {
             (&raw mut (*shared).mode).cast::<Mode>().write(mode);
-            ptr::copy_nonoverlapping(batch.starts.as_ptr(), (&raw mut (*shared).starts).cast(), batch.starts.len());
-            ptr::copy_nonoverlapping(batch.ops.as_ptr(), (&raw mut (*shared).ops).cast(), batch.ops.len());
-            ptr::copy_nonoverlapping(batch.data.as_ptr(), (&raw mut (*shared).data).cast(), batch.data.len());
+            ptr::copy_nonoverlapping(
+                batch.starts.as_ptr(),
+                (&raw mut (*shared).starts).cast(),
+                batch.starts.len(),
+            );
+            ptr::copy_nonoverlapping(
+                batch.ops.as_ptr(),
+                (&raw mut (*shared).ops).cast(),
+                batch.ops.len(),
+            );
+            ptr::copy_nonoverlapping(
+                batch.data.as_ptr(),
+                (&raw mut (*shared).data).cast(),
+                batch.data.len(),
+            );
         }
         let control = self.control();
         control.program.store(first as u32, Relaxed);
@@ -183,9 +243,18 @@ impl Worker {
     fn wait(&mut self, batch: &Batch, mode: Mode) -> Result<Option<i32>> {
         let mut progress = (0, Instant::now());
         loop {
-            let mut watched = [PollFd::new(&self.parent.done, PollFlags::IN), PollFd::new(&self.parent.socket, PollFlags::IN)];
+            let mut watched = [
+                PollFd::new(&self.parent.done, PollFlags::IN),
+                PollFd::new(&self.parent.socket, PollFlags::IN),
+            ];
             // An interruption is only an early look at the clock.
-            let _ = poll(&mut watched, Some(&Timespec { tv_sec: 0, tv_nsec: 50_000_000 }));
+            let _ = poll(
+                &mut watched,
+                Some(&Timespec {
+                    tv_sec: 0,
+                    tv_nsec: 50_000_000,
+                }),
+            );
             let [done, died] = watched.map(|watch| !watch.revents().is_empty());
             if died {
                 return self.reap().map(Some);
@@ -217,11 +286,17 @@ impl Worker {
         let size = (self.control().reply_bytes.load(Acquire) as usize).min(shared::REPLY_BYTES);
         self.replies.clear();
         // SAFETY: `size` is within the array. The bytes are copied before they are looked at.
-        self.replies.extend_from_slice(unsafe { &(&(*self.shared).replies)[..size] });
+        self.replies
+            .extend_from_slice(unsafe { &(&(*self.shared).replies)[..size] });
         let (mut rest, mut lowest) = (&self.replies[..], ran.start);
         while let Ok((outcome, after)) = postcard::take_from_bytes::<Outcome>(rest) {
             let index = outcome.index as usize;
-            if !(lowest..ran.end).contains(&index) || outcome.edges.iter().any(|&(edge, _)| edge as usize >= self.parent.edges) {
+            if !(lowest..ran.end).contains(&index)
+                || outcome
+                    .edges
+                    .iter()
+                    .any(|&(edge, _)| edge as usize >= self.parent.edges)
+            {
                 break;
             }
             outcomes.push(outcome);
@@ -233,15 +308,30 @@ impl Worker {
     fn sudden_end(&self, index: usize, status: i32) -> Outcome {
         let call = self.control().call.load(Relaxed);
         let end = match libc::WIFSIGNALED(status) {
-            true => End::Crashed(Crash::new(fault::from_signal(libc::WTERMSIG(status), 0, 0, 0).kind, call)),
-            false => End::Exited { call, status: libc::WEXITSTATUS(status) },
+            true => End::Crashed(Crash::new(
+                fault::from_signal(libc::WTERMSIG(status), 0, 0, 0).kind,
+                call,
+            )),
+            false => End::Exited {
+                call,
+                status: libc::WEXITSTATUS(status),
+            },
         };
-        Outcome { index: index as u32, end, log_end: u64::MAX, ..Outcome::default() }
+        Outcome {
+            index: index as u32,
+            end,
+            log_end: u64::MAX,
+            ..Outcome::default()
+        }
     }
 
     fn attach_reports(&mut self, outcome: &mut Outcome) {
         if outcome.log_end > self.log_read {
-            let log = read_range(&self.parent.log, self.log_read, (outcome.log_end - self.log_read).min(MOST_LOG_BYTES));
+            let log = read_range(
+                &self.parent.log,
+                self.log_read,
+                (outcome.log_end - self.log_read).min(MOST_LOG_BYTES),
+            );
             self.log_read = outcome.log_end;
             outcome.reports = fault::from_sanitizer_log(&String::from_utf8_lossy(&log));
             describe::adopt_report(outcome, &self.image.path);

@@ -20,16 +20,26 @@ const GLUE: &str = concat!(
 /// The functions that the glue stands in for.
 static WRAPPED: LazyLock<Vec<&str>> = LazyLock::new(|| {
     // Skips what precedes each macro's definition, and the definition itself.
-    let uses = ["WRAP(", "SPOILS("].into_iter().flat_map(|word| GLUE.split(word).skip(2));
-    uses.filter_map(|text| text.split([',', ')']).next()).collect()
+    let uses = ["WRAP(", "SPOILS("]
+        .into_iter()
+        .flat_map(|word| GLUE.split(word).skip(2));
+    uses.filter_map(|text| text.split([',', ')']).next())
+        .collect()
 });
 
-const EVERY_BUILD: [&str; 5] =
-    ["-fPIC", "-gline-tables-only", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls", "-U_FORTIFY_SOURCE"];
+const EVERY_BUILD: [&str; 5] = [
+    "-fPIC",
+    "-gline-tables-only",
+    "-fno-omit-frame-pointer",
+    "-fno-optimize-sibling-calls",
+    "-U_FORTIFY_SOURCE",
+];
 
 /// `fuzzer-no-link` also keeps the optimiser from merging branches and inlining `strcmp`.
-const COVERAGE: [&str; 2] =
-    ["-fsanitize=fuzzer-no-link", "-fno-sanitize-coverage=pc-table,stack-depth,indirect-calls"];
+const COVERAGE: [&str; 2] = [
+    "-fsanitize=fuzzer-no-link",
+    "-fno-sanitize-coverage=pc-table,stack-depth,indirect-calls",
+];
 
 /// Leaves out the checks that signals already make (`null`), and those that mostly report the
 /// caller's own data or harmless idioms (`alignment`, `nonnull-attribute`, `pointer-overflow`).
@@ -53,7 +63,11 @@ impl Flavor {
         if self != Self::Sanitized {
             flags.extend(COVERAGE);
         }
-        flags.push(if self == Self::Fast { "-fstack-protector-strong" } else { SANITIZERS });
+        flags.push(if self == Self::Fast {
+            "-fstack-protector-strong"
+        } else {
+            SANITIZERS
+        });
         flags
     }
 }
@@ -72,13 +86,21 @@ impl Image {
 
     /// Compiles the glue. [`Image::link`] does so too; call this to do it beside other work.
     pub fn glue(builder: &Builder) -> Result<Object> {
-        let flags = ["-O1", "-fno-builtin", "-U_FORTIFY_SOURCE"];
+        let flags = ["-O1", "-D_GNU_SOURCE", "-fno-builtin", "-U_FORTIFY_SOURCE"];
         let source = builder.generated("callsmith_glue.c", GLUE)?;
-        builder.compile(&Unit::new(source, Self::SUPPORT_FLAGS.into_iter().chain(flags)))
+        builder.compile(&Unit::new(
+            source,
+            Self::SUPPORT_FLAGS.into_iter().chain(flags),
+        ))
     }
 
     /// Links `objects`, which must define the tables `callsmith_calls` and `callsmith_functions`.
-    pub fn link(builder: &Builder, flavor: Flavor, objects: &[&Object], flags: &[String]) -> Result<Self> {
+    pub fn link(
+        builder: &Builder,
+        flavor: Flavor,
+        objects: &[&Object],
+        flags: &[String],
+    ) -> Result<Self> {
         let mut defined = BTreeSet::new();
         for object in objects {
             defined.append(&mut build::defined_symbols(&object.path)?);
@@ -89,10 +111,20 @@ impl Image {
             false => format!(",--wrap={name}"),
         });
         let own = format!("-Wl,-Bsymbolic,-z,now{}", redirections.collect::<String>());
-        let flags = flags.iter().map(String::as_str).chain([&*own, "-lm", "-lpthread", "-ldl"]);
+        let flags = flags
+            .iter()
+            .map(String::as_str)
+            .chain([&*own, "-lm", "-lpthread", "-ldl"]);
         let glue = Self::glue(builder)?;
-        let path = builder.link(objects.iter().copied().chain([&glue]), flags, Output::Shared)?;
+        let path = builder.link(
+            objects.iter().copied().chain([&glue]),
+            flags,
+            Output::Shared,
+        )?;
         let sanitizer = (flavor != Flavor::Fast).then(|| builder.toolchain().asan_runtime());
-        Ok(Self { path, sanitizer: sanitizer.transpose()? })
+        Ok(Self {
+            path,
+            sanitizer: sanitizer.transpose()?,
+        })
     }
 }

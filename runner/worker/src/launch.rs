@@ -46,10 +46,15 @@ impl Parent {
     pub fn launch(image: &Image, options: &Options) -> Result<Self> {
         let failed = |cause: io::Error| Error::tool(format!("cannot start a worker: {cause}"));
         let mut parent = Self::spawn(image, options).map_err(failed)?;
-        let not_loaded = |cause: String| Error::input(format!("the library does not load: {cause}"));
+        let not_loaded =
+            |cause: String| Error::input(format!("the library does not load: {cause}"));
         let greeting = parent.greeting().map_err(|_| {
-            let log = fs::read(format!("/proc/self/fd/{}", parent.log.as_raw_fd())).unwrap_or_default();
-            not_loaded(format!("a constructor crashed or hung\n{}", String::from_utf8_lossy(&log)))
+            let log =
+                fs::read(format!("/proc/self/fd/{}", parent.log.as_raw_fd())).unwrap_or_default();
+            not_loaded(format!(
+                "a constructor crashed or hung\n{}",
+                String::from_utf8_lossy(&log)
+            ))
         })?;
         let (edges, undefined) = greeting.map_err(not_loaded)?;
         parent.edges = (edges as usize).min(MOST_EDGES);
@@ -81,18 +86,41 @@ impl Parent {
         ];
 
         let mut command = Command::new("/proc/self/exe");
-        command.arg(ROLE).arg(&image.path).arg(serde_json::to_string(&options)?);
-        command.env_clear().current_dir(&options.policy.scratch).process_group(0);
+        command
+            .arg(ROLE)
+            .arg(&image.path)
+            .arg(serde_json::to_string(&options)?);
+        command
+            .env_clear()
+            .current_dir(&options.policy.scratch)
+            .process_group(0);
         if let Some(runtime) = &image.sanitizer {
-            command.env("LD_PRELOAD", runtime).env("UBSAN_OPTIONS", UBSAN_OPTIONS);
-            command.env("ASAN_OPTIONS", format!("{ASAN_OPTIONS}:{WORKER_ASAN_OPTIONS}"));
+            command
+                .env("LD_PRELOAD", runtime)
+                .env("UBSAN_OPTIONS", UBSAN_OPTIONS);
+            command.env(
+                "ASAN_OPTIONS",
+                format!("{ASAN_OPTIONS}:{WORKER_ASAN_OPTIONS}"),
+            );
         }
-        let printed = || output.as_ref().map_or(Ok(Stdio::null()), |file| file.try_clone().map(Stdio::from));
-        command.stdin(Stdio::null()).stdout(printed()?).stderr(printed()?);
+        let printed = || {
+            output
+                .as_ref()
+                .map_or(Ok(Stdio::null()), |file| file.try_clone().map(Stdio::from))
+        };
+        command
+            .stdin(Stdio::null())
+            .stdout(printed()?)
+            .stderr(printed()?);
         // SAFETY: the closure only makes system calls.
         unsafe {
             command.pre_exec(move || {
-                libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC);
+                libc::syscall(
+                    libc::SYS_close_range,
+                    3,
+                    u32::MAX,
+                    libc::CLOSE_RANGE_CLOEXEC,
+                );
                 for (source, target) in &inherited {
                     libc::dup2(source.as_raw_fd(), *target);
                 }
@@ -102,7 +130,17 @@ impl Parent {
             });
         }
         let process = command.spawn()?;
-        Ok(Self { process, socket, go, done, memory, log, output, edges: 0, undefined: Vec::new() })
+        Ok(Self {
+            process,
+            socket,
+            go,
+            done,
+            memory,
+            log,
+            output,
+            edges: 0,
+            undefined: Vec::new(),
+        })
     }
 
     fn greeting(&mut self) -> io::Result<Greeting> {
@@ -110,7 +148,9 @@ impl Parent {
         let mut size = [0; 4];
         self.socket.read_exact(&mut size)?;
         let mut bytes = Vec::new();
-        (&self.socket).take(u32::from_le_bytes(size).into()).read_to_end(&mut bytes)?;
+        (&self.socket)
+            .take(u32::from_le_bytes(size).into())
+            .read_to_end(&mut bytes)?;
         postcard::from_bytes(&bytes).map_err(io::Error::other)
     }
 }

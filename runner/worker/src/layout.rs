@@ -44,7 +44,11 @@ impl Slot {
     }
 
     pub(crate) fn capacity(self) -> u64 {
-        if self.0 < SMALL_SLOTS { PAGE } else { LARGEST_OBJECT as u64 }
+        if self.0 < SMALL_SLOTS {
+            PAGE
+        } else {
+            LARGEST_OBJECT as u64
+        }
     }
 
     /// The slot whose memory, or the gap around it, holds `address`.

@@ -34,7 +34,14 @@ pub struct Mode {
 impl Mode {
     /// Runs every program and reports how it ended.
     pub const fn plain(time_limit: Duration) -> Self {
-        Self { search: false, listen: Listen::No, edges: false, watch: false, leaks: false, time_limit }
+        Self {
+            search: false,
+            listen: Listen::No,
+            edges: false,
+            watch: false,
+            leaks: false,
+            time_limit,
+        }
     }
 }
 
@@ -71,7 +78,10 @@ pub enum End {
     #[default]
     Returned,
     /// The library called `exit` during the call at this position.
-    Exited { call: u8, status: i32 },
+    Exited {
+        call: u8,
+        status: i32,
+    },
     /// A link led through a bad pointer, so the program says nothing about the library.
     Invalid,
     Crashed(Crash),
@@ -121,9 +131,18 @@ pub struct Comparison {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Operands {
     /// `width` is in bytes. With `constant`, `a` is a constant of the source.
-    Integers { a: u64, b: u64, width: u8, constant: bool },
+    Integers {
+        a: u64,
+        b: u64,
+        width: u8,
+        constant: bool,
+    },
     /// With `string`, each ends with its terminator if the comparison includes it.
-    Bytes { a: Vec<u8>, b: Vec<u8>, string: bool },
+    Bytes {
+        a: Vec<u8>,
+        b: Vec<u8>,
+        string: bool,
+    },
     /// A search for these bytes.
     Needle(Vec<u8>),
 }
@@ -133,17 +152,38 @@ pub enum Event {
     /// From [`Op::Note`](crate::Op::Note).
     Note { tag: u32, bytes: Vec<u8> },
     /// A path was opened. `file` is its index if the program passed it.
-    Opened { call: u8, file: Option<u8>, read: bool, write: bool },
+    Opened {
+        call: u8,
+        file: Option<u8>,
+        read: bool,
+        write: bool,
+    },
     /// A descriptor that the library did not open was read, written or (neither) inspected.
-    Used { call: u8, file: Option<u8>, read: bool, write: bool },
+    Used {
+        call: u8,
+        file: Option<u8>,
+        read: bool,
+        write: bool,
+    },
     /// A block was allocated, or an argument object freed. Reported when the program ends.
     Block(Block),
 }
 
 impl Outcome {
     pub(crate) const EMPTY: Self = Self {
-        index: 0, end: End::Returned, skipped: 0, escaped: 0, consulted: 0, edges: Vec::new(), gains: Vec::new(),
-        comparisons: Vec::new(), events: Vec::new(), work: 0, leaks: Vec::new(), log_end: 0, reports: Vec::new(),
+        index: 0,
+        end: End::Returned,
+        skipped: 0,
+        escaped: 0,
+        consulted: 0,
+        edges: Vec::new(),
+        gains: Vec::new(),
+        comparisons: Vec::new(),
+        events: Vec::new(),
+        work: 0,
+        leaks: Vec::new(),
+        log_end: 0,
+        reports: Vec::new(),
     };
 
     /// Empties this for another program, keeping its memory.
@@ -156,6 +196,11 @@ impl Outcome {
         self.comparisons.clear();
         self.events.clear();
         self.leaks.clear();
+    }
+
+    /// An outcome of which only the end is known.
+    pub fn ending(end: End) -> Self {
+        Self { end, ..Self::EMPTY }
     }
 
     pub fn crash(&self) -> Option<&Crash> {

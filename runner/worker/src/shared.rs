@@ -79,7 +79,11 @@ pub struct Shared {
 
 /// Maps the memory behind `descriptor`, at `address` unless that is 0.
 pub fn map(descriptor: RawFd, address: u64) -> io::Result<*mut Shared> {
-    let fixed = if address == 0 { 0 } else { libc::MAP_FIXED_NOREPLACE };
+    let fixed = if address == 0 {
+        0
+    } else {
+        libc::MAP_FIXED_NOREPLACE
+    };
     // SAFETY: a new mapping, which replaces none.
     let memory = unsafe {
         libc::mmap(
@@ -91,5 +95,9 @@ pub fn map(descriptor: RawFd, address: u64) -> io::Result<*mut Shared> {
             0,
         )
     };
-    if memory == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(memory.cast()) }
+    if memory == libc::MAP_FAILED {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(memory.cast())
+    }
 }

@@ -47,6 +47,11 @@ impl Unit {
         }
     }
 
+    /// The source, as seen from the current folder.
+    pub fn path(&self) -> PathBuf {
+        self.resolve(&self.source)
+    }
+
     fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
         self.directory.clone().unwrap_or_default().join(path)
     }

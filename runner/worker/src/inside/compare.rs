@@ -39,8 +39,13 @@ struct Listener {
     undo: Vec<(usize, Closest)>,
 }
 
-static LISTENER: Global<Listener> =
-    Global::new(Listener { listen: Listen::No, program: 0, turns: Vec::new(), calls: Vec::new(), undo: Vec::new() });
+static LISTENER: Global<Listener> = Global::new(Listener {
+    listen: Listen::No,
+    program: 0,
+    turns: Vec::new(),
+    calls: Vec::new(),
+    undo: Vec::new(),
+});
 
 /// Finds the calls that report comparisons, and silences them.
 pub fn prepare() {
@@ -51,14 +56,22 @@ pub fn prepare() {
     let size = (library.code.end - library.code.start) as usize;
     // SAFETY: the code is mapped and readable, and the glue's table ends with 0.
     let (code, tracers) = unsafe {
-        let tracers = (0..).map(|index| *library.tracers.add(index)).take_while(|&tracer| tracer != 0);
-        (std::slice::from_raw_parts(library.code.start as *const u8, size), tracers.collect::<Vec<_>>())
+        let tracers = (0..)
+            .map(|index| *library.tracers.add(index))
+            .take_while(|&tracer| tracer != 0);
+        (
+            std::slice::from_raw_parts(library.code.start as *const u8, size),
+            tracers.collect::<Vec<_>>(),
+        )
     };
     // Five other bytes are most unlikely to spell a call to exactly one of nine addresses.
     for at in memchr::memchr_iter(CALL, code) {
-        let Some(&bytes @ [_, a, b, c, d]) = code[at..].first_chunk() else { break };
+        let Some(&bytes @ [_, a, b, c, d]) = code[at..].first_chunk() else {
+            break;
+        };
         let address = library.code.start + at as u64;
-        let target = (address + CALL_SIZE as u64).wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into());
+        let target = (address + CALL_SIZE as u64)
+            .wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into());
         if tracers.contains(&target) {
             listener.calls.push((address, bytes));
         }
@@ -84,7 +97,13 @@ fn rewrite_calls(present: bool) {
     // SAFETY: each call is replaced by an instruction of its own size, while the library is idle.
     // Where the system forbids writing to code, the calls stay and return at once.
     unsafe {
-        let protect = |write| libc::mprotect(start as *mut _, (code.end - start) as usize, libc::PROT_READ | libc::PROT_EXEC | write);
+        let protect = |write| {
+            libc::mprotect(
+                start as *mut _,
+                (code.end - start) as usize,
+                libc::PROT_READ | libc::PROT_EXEC | write,
+            )
+        };
         if protect(libc::PROT_WRITE) == 0 {
             for &(address, call) in &LISTENER.get().calls {
                 (address as *mut [u8; CALL_SIZE]).write(if present { call } else { NO_OPERATION });
@@ -119,46 +138,95 @@ fn turn(pc: usize) -> Option<(usize, &'static mut Turns)> {
     let site = (pc as u64).wrapping_sub(library::get().code.start) as usize / 8;
     let turns = listener.turns.get_mut(site)?;
     if turns.program != listener.program {
-        *turns = Turns { program: listener.program, ..Turns::default() };
+        *turns = Turns {
+            program: listener.program,
+            ..Turns::default()
+        };
     }
     turns.count = turns.count.wrapping_add(1);
     Some((site, turns))
 }
 
 pub extern "C" fn integers(a: u64, b: u64, width: u32, pc: usize) {
-    let Some((site, turns)) = turn(pc) else { return };
+    let Some((site, turns)) = turn(pc) else {
+        return;
+    };
     if LISTENER.get().listen == Listen::Operands {
         let constant = width & abi::CALLSMITH_CONSTANT != 0;
-        log(site, turns, a == b, || Operands::Integers { a, b, width: width as u8, constant });
+        log(site, turns, a == b, || Operands::Integers {
+            a,
+            b,
+            width: width as u8,
+            constant,
+        });
     } else if a == b {
         reach_equal(site, turns);
     } else {
         let unused = 64 - 8 * (width & 0xf);
         let apart = ((a.wrapping_sub(b) << unused) as i64 >> unused).unsigned_abs();
-        come_close(site, (a ^ b).count_zeros() as u8, apart.leading_zeros() as u8 + 1);
+        come_close(
+            site,
+            (a ^ b).count_zeros() as u8,
+            apart.leading_zeros() as u8 + 1,
+        );
     }
 }
 
 pub unsafe extern "C" fn cases(value: u64, cases: *const u64, pc: usize) {
-    let Some((site, turns)) = turn(pc) else { return };
+    let Some((site, turns)) = turn(pc) else {
+        return;
+    };
     // SAFETY: the compiler passes the number of cases, their width in bits, and the cases.
-    let (width, cases) = unsafe { (*cases.add(1) / 8, std::slice::from_raw_parts(cases.add(2), *cases as usize)) };
+    let (width, cases) = unsafe {
+        (
+            *cases.add(1) / 8,
+            std::slice::from_raw_parts(cases.add(2), *cases as usize),
+        )
+    };
     if LISTENER.get().listen == Listen::Operands && turns.count <= 4 {
         for &case in cases.iter().filter(|&&case| case != value).take(256) {
-            push(site, turns, Operands::Integers { a: case, b: value, width: width.clamp(1, 8) as u8, constant: true });
+            push(
+                site,
+                turns,
+                Operands::Integers {
+                    a: case,
+                    b: value,
+                    width: width.clamp(1, 8) as u8,
+                    constant: true,
+                },
+            );
         }
     }
 }
 
-pub unsafe extern "C" fn bytes(a: *const c_void, b: *const c_void, limit: usize, kind: abi::callsmith_bytes, pc: usize) {
-    let Some((site, turns)) = turn(pc) else { return };
+pub unsafe extern "C" fn bytes(
+    a: *const c_void,
+    b: *const c_void,
+    limit: usize,
+    kind: abi::callsmith_bytes,
+    pc: usize,
+) {
+    let Some((site, turns)) = turn(pc) else {
+        return;
+    };
     let string = kind == abi::CALLSMITH_STRING || limit == usize::MAX;
     // SAFETY: the real function has just read the first byte of each, unless `limit` is 0.
-    let (a, b) = unsafe { (readable(a.cast(), limit, string), readable(b.cast(), limit, string)) };
+    let (a, b) = unsafe {
+        (
+            readable(a.cast(), limit, string),
+            readable(b.cast(), limit, string),
+        )
+    };
     if LISTENER.get().listen == Listen::Operands {
         log(site, turns, a.iter().eq(b), || match kind {
-            abi::CALLSMITH_SEARCH => Operands::Needle(copy(b.strip_suffix(&[0]).filter(|_| string).unwrap_or(b))),
-            _ => Operands::Bytes { a: copy(a), b: copy(b), string },
+            abi::CALLSMITH_SEARCH => {
+                Operands::Needle(copy(b.strip_suffix(&[0]).filter(|_| string).unwrap_or(b)))
+            }
+            _ => Operands::Bytes {
+                a: copy(a),
+                b: copy(b),
+                string,
+            },
         });
     } else if kind != abi::CALLSMITH_SEARCH {
         match a.iter().zip(b).take_while(|(a, b)| a == b).count() {
@@ -171,7 +239,9 @@ pub unsafe extern "C" fn bytes(a: *const c_void, b: *const c_void, limit: usize,
 /// The bytes of an operand that lie in its first page: the real function may have stopped early,
 /// at the last byte that can be read.
 unsafe fn readable(start: *const u8, limit: usize, string: bool) -> &'static [u8] {
-    let most = limit.min(MOST_BYTES).min((PAGE - start as u64 % PAGE) as usize);
+    let most = limit
+        .min(MOST_BYTES)
+        .min((PAGE - start as u64 % PAGE) as usize);
     if most == 0 {
         return &[];
     }
@@ -193,7 +263,15 @@ fn copy(bytes: &[u8]) -> Vec<u8> {
 fn reach_equal(site: usize, turns: &mut Turns) {
     turns.equal = (turns.equal + 1).min(MOST_EQUAL_TURNS);
     if turns.equal > shared().closest[site].equal_turns {
-        gain(site, 2, Closest { equal_bits: u8::MAX, nearness: u8::MAX, equal_turns: turns.equal });
+        gain(
+            site,
+            2,
+            Closest {
+                equal_bits: u8::MAX,
+                nearness: u8::MAX,
+                equal_turns: turns.equal,
+            },
+        );
     }
 }
 
@@ -201,11 +279,25 @@ fn reach_equal(site: usize, turns: &mut Turns) {
 fn come_close(site: usize, equal_bits: u8, nearness: u8) {
     let closest = &shared().closest[site];
     if equal_bits > closest.equal_bits {
-        gain(site, 0, Closest { equal_bits, ..*closest });
+        gain(
+            site,
+            0,
+            Closest {
+                equal_bits,
+                ..*closest
+            },
+        );
     }
     let closest = &shared().closest[site];
     if nearness > closest.nearness {
-        gain(site, 1, Closest { nearness, ..*closest });
+        gain(
+            site,
+            1,
+            Closest {
+                nearness,
+                ..*closest
+            },
+        );
     }
 }
 
@@ -214,14 +306,21 @@ fn gain(site: usize, measure: u32, closest: Closest) {
     if serve::is_threaded() {
         return;
     }
-    LISTENER.get().undo.push((site, std::mem::replace(&mut shared().closest[site], closest)));
+    LISTENER.get().undo.push((
+        site,
+        std::mem::replace(&mut shared().closest[site], closest),
+    ));
     outcome().gains.push(site as u32 * 4 + measure);
 }
 
 #[inline(never)]
 fn log(site: usize, turns: &mut Turns, equal: bool, operands: impl FnOnce() -> Operands) {
     outcome().work += 1;
-    let (count, most) = if equal { (&mut turns.equal, MOST_EQUAL_FOR_A_SITE) } else { (&mut turns.logged, MOST_FOR_A_SITE) };
+    let (count, most) = if equal {
+        (&mut turns.equal, MOST_EQUAL_FOR_A_SITE)
+    } else {
+        (&mut turns.logged, MOST_FOR_A_SITE)
+    };
     if *count < most {
         *count += 1;
         push(site, turns, operands());
@@ -231,8 +330,17 @@ fn log(site: usize, turns: &mut Turns, equal: bool, operands: impl FnOnce() -> O
 fn push(site: usize, turns: &Turns, operands: Operands) {
     let comparisons = &mut outcome().comparisons;
     // Once half the room is gone, the rest is kept for sites that have seldom run.
-    let room = if turns.count <= 2 { MOST_COMPARISONS } else { MOST_COMPARISONS / 2 };
+    let room = if turns.count <= 2 {
+        MOST_COMPARISONS
+    } else {
+        MOST_COMPARISONS / 2
+    };
     if comparisons.len() < room && !serve::is_threaded() {
-        comparisons.push(Comparison { site: site as u32, turn: turns.count.wrapping_sub(1), call: serve::call(), operands });
+        comparisons.push(Comparison {
+            site: site as u32,
+            turn: turns.count.wrapping_sub(1),
+            call: serve::call(),
+            operands,
+        });
     }
 }

@@ -28,9 +28,15 @@ pub fn is_new() -> bool {
     let (chunks, rest) = counters.as_chunks::<CHUNK>();
     let (seen_chunks, seen_rest) = seen.as_chunks::<CHUNK>();
     let new = |counts: &[u8], seen: &[u8]| {
-        counts.iter().zip(seen).fold(0, |new, (&count, &seen)| new | CLASSES[usize::from(count)] & !seen) != 0
+        counts.iter().zip(seen).fold(0, |new, (&count, &seen)| {
+            new | CLASSES[usize::from(count)] & !seen
+        }) != 0
     };
-    chunks.iter().zip(seen_chunks).any(|(counts, seen)| !is_zero(counts) && is_new_chunk(counts, seen)) || new(rest, seen_rest)
+    chunks
+        .iter()
+        .zip(seen_chunks)
+        .any(|(counts, seen)| !is_zero(counts) && is_new_chunk(counts, seen))
+        || new(rest, seen_rest)
 }
 
 #[inline(always)]
@@ -44,7 +50,14 @@ fn is_new_chunk(counts: &[u8; CHUNK], seen: &[u8; CHUNK]) -> bool {
     let mut new = 0;
     for (&count, &seen) in counts.iter().zip(seen) {
         let step = |from: u8, add: u8| if count >= from { add } else { 0 };
-        let class = step(1, 1) + step(2, 1) + step(3, 2) + step(4, 4) + step(8, 8) + step(16, 16) + step(32, 32) + step(128, 64);
+        let class = step(1, 1)
+            + step(2, 1)
+            + step(3, 2)
+            + step(4, 4)
+            + step(8, 8)
+            + step(16, 16)
+            + step(32, 32)
+            + step(128, 64);
         new |= class & !seen;
     }
     new != 0
@@ -54,7 +67,9 @@ pub fn list(edges: &mut Vec<(u32, u8)>) {
     for (chunk, counts) in library::get().counters.chunks(CHUNK).enumerate() {
         if !counts.try_into().is_ok_and(is_zero) {
             let ran = counts.iter().enumerate().filter(|(_, count)| **count != 0);
-            edges.extend(ran.map(|(at, &count)| ((chunk * CHUNK + at) as u32, CLASSES[usize::from(count)])));
+            edges.extend(
+                ran.map(|(at, &count)| ((chunk * CHUNK + at) as u32, CLASSES[usize::from(count)])),
+            );
         }
     }
 }

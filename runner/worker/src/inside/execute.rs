@@ -32,7 +32,12 @@ struct Execution {
     streams: Vec<u64>,
 }
 
-static EXECUTION: Global<Execution> = Global::new(Execution { next: 0, frames_end: FRAMES, callbacks: Vec::new(), streams: Vec::new() });
+static EXECUTION: Global<Execution> = Global::new(Execution {
+    next: 0,
+    frames_end: FRAMES,
+    callbacks: Vec::new(),
+    streams: Vec::new(),
+});
 static RUNNING: AtomicBool = AtomicBool::new(false);
 static IN_LIBRARY: AtomicBool = AtomicBool::new(false);
 
@@ -55,7 +60,9 @@ pub fn run(first: u32) {
     let execution = EXECUTION.get();
     (execution.next, execution.frames_end) = (first as usize, FRAMES);
     execution.streams.clear();
-    let Some(guarded) = library::get().guarded else { return };
+    let Some(guarded) = library::get().guarded else {
+        return;
+    };
     shared().control.call.store(0, Relaxed);
     RUNNING.store(true, Relaxed);
     // SAFETY: `steps` holds nothing that needs dropping when it is jumped out of.
@@ -91,7 +98,12 @@ pub unsafe extern "C" fn jump(buffer: *const c_void) {
     // mixed with the thread's pointer guard, and rotated.
     let target = unsafe {
         std::arch::asm!("mov {}, fs:0x30", out(reg) guard, options(nostack, readonly, preserves_flags));
-        buffer.cast::<u64>().add(STACK_POINTER).read_unaligned().rotate_right(17) ^ guard
+        buffer
+            .cast::<u64>()
+            .add(STACK_POINTER)
+            .read_unaligned()
+            .rotate_right(17)
+            ^ guard
     };
     if !serve::is_threaded() && !(&raw const guard as u64..serve::stack_top()).contains(&target) {
         escape(Escape::Call);
@@ -109,24 +121,53 @@ extern "C" fn steps() {
             let op = shared().ops[execution.next].assume_init();
             execution.next += 1;
             match op {
-                Op::Object { slot, size, data: offset } => objects::place(slot, data(offset, size), serve::call()),
-                Op::Frame { at, size, data: offset } => {
-                    std::ptr::copy_nonoverlapping(data(offset, size).as_ptr(), at as *mut u8, size as usize);
+                Op::Object {
+                    slot,
+                    size,
+                    data: offset,
+                } => objects::place(slot, data(offset, size), serve::call()),
+                Op::Frame {
+                    at,
+                    size,
+                    data: offset,
+                } => {
+                    std::ptr::copy_nonoverlapping(
+                        data(offset, size).as_ptr(),
+                        at as *mut u8,
+                        size as usize,
+                    );
                     execution.frames_end = at + u64::from(size);
                 }
                 Op::Seek { at, after, result } => {
                     let missing = outcome().skipped | if result { outcome().escaped } else { 0 };
-                    cursor = if missing >> after & 1 == 0 { at } else { NOWHERE };
+                    cursor = if missing >> after & 1 == 0 {
+                        at
+                    } else {
+                        NOWHERE
+                    };
                 }
-                Op::Follow { offset } => cursor = live_pointer(cursor).map_or(NOWHERE, |pointer| pointer + u64::from(offset)),
-                Op::Copy { to, size, conversion } => skip |= !copy(cursor, to, size as usize, conversion),
+                Op::Follow { offset } => {
+                    cursor =
+                        live_pointer(cursor).map_or(NOWHERE, |pointer| pointer + u64::from(offset))
+                }
+                Op::Copy {
+                    to,
+                    size,
+                    conversion,
+                } => skip |= !copy(cursor, to, size as usize, conversion),
                 Op::Patch { from, size, mask } if cursor != NOWHERE && !skip => {
-                    for (offset, &mask) in (0..).zip(data(mask, size)).filter(|(_, mask)| **mask != 0) {
+                    for (offset, &mask) in
+                        (0..).zip(data(mask, size)).filter(|(_, mask)| **mask != 0)
+                    {
                         let byte = (cursor + offset) as *mut u8;
-                        byte.write_volatile(byte.read_volatile() & !mask | *((from + offset) as *const u8) & mask);
+                        byte.write_volatile(
+                            byte.read_volatile() & !mask | *((from + offset) as *const u8) & mask,
+                        );
                     }
                 }
-                Op::Note { tag, size, string } if cursor != NOWHERE => note(cursor, tag, size as usize, string),
+                Op::Note { tag, size, string } if cursor != NOWHERE => {
+                    note(cursor, tag, size as usize, string)
+                }
                 Op::Assert { size, equal, value } if cursor != NOWHERE => {
                     if (integer(cursor, size) == value) != equal {
                         outcome().end = End::Crashed(Crash::new(Kind::Assertion, serve::call()));
@@ -134,18 +175,40 @@ extern "C" fn steps() {
                     }
                 }
                 Op::Patch { .. } | Op::Note { .. } | Op::Assert { .. } => {}
-                Op::Function { to, index } => (to as *mut u64).write_unaligned(*library::get().functions.add(index as usize)),
+                Op::Function { to, index } => {
+                    (to as *mut u64).write_unaligned(*library::get().functions.add(index as usize))
+                }
                 Op::Callback { index, result } => {
-                    execution.callbacks.resize(execution.callbacks.len().max(index as usize + 1), 0);
+                    execution
+                        .callbacks
+                        .resize(execution.callbacks.len().max(index as usize + 1), 0);
                     execution.callbacks[index as usize] = result;
                 }
-                Op::File { index, handover, to, size, data: offset } => {
+                Op::File {
+                    index,
+                    handover,
+                    to,
+                    size,
+                    data: offset,
+                } => {
                     files::pass(index, handover, data(offset, size), to);
-                    execution.streams.extend((handover == crate::Handover::Stream).then(|| integer(to, 8)));
+                    execution
+                        .streams
+                        .extend((handover == crate::Handover::Stream).then(|| integer(to, 8)));
                 }
-                Op::World { source, size, data: offset } => world::supply(source, data(offset, size)),
-                Op::Call { position, .. } if std::mem::take(&mut skip) => outcome().skipped |= 1 << position,
-                Op::Call { function, frame, position } => {
+                Op::World {
+                    source,
+                    size,
+                    data: offset,
+                } => world::supply(source, data(offset, size)),
+                Op::Call { position, .. } if std::mem::take(&mut skip) => {
+                    outcome().skipped |= 1 << position
+                }
+                Op::Call {
+                    function,
+                    frame,
+                    position,
+                } => {
                     shared().control.call.store(position, Relaxed);
                     IN_LIBRARY.store(true, Relaxed);
                     (*library::get().calls.add(function as usize))(frame);
@@ -165,7 +228,13 @@ extern "C" fn steps() {
 unsafe fn integer(at: u64, size: u8) -> u64 {
     let mut bytes = [0; 8];
     // SAFETY: the caller's address, where a fault is survived.
-    unsafe { copy_unchecked(at as *const u8, bytes.as_mut_ptr(), usize::from(size).min(8)) };
+    unsafe {
+        copy_unchecked(
+            at as *const u8,
+            bytes.as_mut_ptr(),
+            usize::from(size).min(8),
+        )
+    };
     u64::from_le_bytes(bytes)
 }
 
@@ -173,8 +242,11 @@ unsafe fn integer(at: u64, size: u8) -> u64 {
 #[inline]
 unsafe fn live_pointer(cursor: u64) -> Option<u64> {
     // SAFETY: as in `integer`.
-    let pointer = (cursor != NOWHERE).then(|| unsafe { (cursor as *const u64).read_unaligned() })?;
-    let freed = heap::around(pointer).is_some_and(|block| block.freed.is_some() && (block.contains(pointer) || Slot::around(pointer).is_some()));
+    let pointer =
+        (cursor != NOWHERE).then(|| unsafe { (cursor as *const u64).read_unaligned() })?;
+    let freed = heap::around(pointer).is_some_and(|block| {
+        block.freed.is_some() && (block.contains(pointer) || Slot::around(pointer).is_some())
+    });
     let closed = EXECUTION.get().streams.contains(&pointer) && !files::is_open_stream(pointer);
     (pointer != 0 && !freed && !closed).then_some(pointer)
 }
@@ -207,7 +279,9 @@ unsafe fn copy(cursor: u64, to: u64, size: usize, conversion: Conversion) -> boo
 }
 
 unsafe fn note(cursor: u64, tag: u32, size: usize, string: bool) {
-    let within = heap::around(cursor).map_or(u64::MAX, |block| (block.address + block.size).saturating_sub(cursor));
+    let within = heap::around(cursor).map_or(u64::MAX, |block| {
+        (block.address + block.size).saturating_sub(cursor)
+    });
     let addresses = (cursor..).take(size.min(MOST_NOTE_BYTES).min(within as usize));
     // SAFETY: as in `integer`.
     let bytes = addresses.map(|at| unsafe { (at as *const u8).read_volatile() });

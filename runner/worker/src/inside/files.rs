@@ -42,14 +42,22 @@ struct Files {
     scratch: Vec<u8>,
 }
 
-static FILES: Global<Files> =
-    Global::new(Files { backings: Vec::new(), used: 0, open: Vec::new(), scratch: Vec::new() });
+static FILES: Global<Files> = Global::new(Files {
+    backings: Vec::new(),
+    used: 0,
+    open: Vec::new(),
+    scratch: Vec::new(),
+});
 
 pub fn prepare(options: &Options) {
     let files = FILES.get();
     files.scratch = [options.policy.scratch.as_os_str().as_bytes(), b"/"].concat();
     // Output that is discarded is written seldom. Output that is kept must survive a crash.
-    let (mode, size) = if options.capture_output { (libc::_IONBF, 0) } else { (libc::_IOFBF, 1 << 16) };
+    let (mode, size) = if options.capture_output {
+        (libc::_IONBF, 0)
+    } else {
+        (libc::_IOFBF, 1 << 16)
+    };
     // SAFETY: nothing has been written yet, and the buffers are never freed.
     unsafe {
         for stream in [stdout, stderr] {
@@ -68,7 +76,12 @@ fn create(name: &[u8], contents: &[u8], passed: Option<u8>) -> Option<&'static m
     if files.used == files.backings.len() {
         memory_file_at(descriptor);
         let path = CString::new(format!("/proc/self/fd/{descriptor}")).ok()?;
-        files.backings.push(Backing { path, name: Vec::new(), passed, size: Some(0) });
+        files.backings.push(Backing {
+            path,
+            name: Vec::new(),
+            passed,
+            size: Some(0),
+        });
     }
     let backing = &mut files.backings[files.used];
     files.used += 1;
@@ -93,8 +106,10 @@ pub fn memory_file_at(descriptor: RawFd) {
 pub fn fill(descriptor: RawFd, contents: &[u8], size: Option<usize>) {
     // SAFETY: the buffer has that length.
     let filled = unsafe {
-        libc::pwrite(descriptor, contents.as_ptr().cast(), contents.len(), 0) == contents.len() as isize
-            && (size.is_some_and(|size| size <= contents.len()) || libc::ftruncate(descriptor, contents.len() as i64) == 0)
+        libc::pwrite(descriptor, contents.as_ptr().cast(), contents.len(), 0)
+            == contents.len() as isize
+            && (size.is_some_and(|size| size <= contents.len())
+                || libc::ftruncate(descriptor, contents.len() as i64) == 0)
     };
     if !filled {
         serve::give_up();
@@ -103,7 +118,9 @@ pub fn fill(descriptor: RawFd, contents: &[u8], size: Option<usize>) {
 
 /// Makes a program's file, and stores its descriptor or stream at `to`.
 pub fn pass(index: u8, handover: Handover, contents: &[u8], to: u64) {
-    let Some(backing) = create(&layout::file_name(index)[..7], contents, Some(index)) else { serve::give_up() };
+    let Some(backing) = create(&layout::file_name(index)[..7], contents, Some(index)) else {
+        serve::give_up()
+    };
     if handover == Handover::Path {
         return;
     }
@@ -120,7 +137,11 @@ pub fn pass(index: u8, handover: Handover, contents: &[u8], to: u64) {
             (descriptor, stream)
         }
     };
-    FILES.get().open.push(Open { descriptor, stream, passed: Some(index) });
+    FILES.get().open.push(Open {
+        descriptor,
+        stream,
+        passed: Some(index),
+    });
 }
 
 /// A path as seen from the scratch folder.
@@ -133,34 +154,52 @@ unsafe fn name_of(path: *const c_char) -> &'static [u8] {
 
 fn named(name: &[u8]) -> Option<&'static mut Backing> {
     let files = FILES.get();
-    files.backings[..files.used].iter_mut().find(|backing| !name.is_empty() && backing.name == name)
+    files.backings[..files.used]
+        .iter_mut()
+        .find(|backing| !name.is_empty() && backing.name == name)
 }
 
 pub unsafe extern "C" fn open_path(path: *const c_char, flags: c_int) -> *const c_char {
     // SAFETY: as in `name_of`. The system answers NULL with an error, not a fault.
-    let name = if path.is_null() { &[] } else { unsafe { name_of(path) } };
+    let name = if path.is_null() {
+        &[]
+    } else {
+        unsafe { name_of(path) }
+    };
     let write = flags & libc::O_ACCMODE != libc::O_RDONLY;
     let read = flags & libc::O_ACCMODE != libc::O_WRONLY && flags & libc::O_TRUNC == 0;
     let known = named(name);
     if serve::mode().watch {
         let file = known.as_ref().and_then(|backing| backing.passed);
-        outcome().events.push(Event::Opened { call: serve::call(), file, read, write });
+        outcome().events.push(Event::Opened {
+            call: serve::call(),
+            file,
+            read,
+            write,
+        });
     }
     let backing = match (known, name) {
         (Some(backing), _) => Some(backing),
         (None, b"/dev/urandom" | b"/dev/random") => return c"/dev/zero".as_ptr(),
         (None, b"" | b"." | b".." | b"/dev/null" | b"/dev/zero") => return path,
-        (None, _) if flags & libc::O_CREAT != 0 && !name.strip_prefix(b"/tmp/").unwrap_or(name).contains(&b'/') => {
+        (None, _)
+            if flags & libc::O_CREAT != 0
+                && !name.strip_prefix(b"/tmp/").unwrap_or(name).contains(&b'/') =>
+        {
             create(name, &[], None)
         }
         // SAFETY: the path has been read once already.
-        (None, _) if flags & libc::O_CREAT != 0 || unsafe { libc::access(path, libc::F_OK) } == 0 => {
+        (None, _)
+            if flags & libc::O_CREAT != 0 || unsafe { libc::access(path, libc::F_OK) } == 0 =>
+        {
             if flags & libc::O_CREAT != 0 && name[0] != b'/' {
                 spoil();
             }
             return path;
         }
-        (None, _) => Some(world::consult(Source::Files)).filter(|contents| !contents.is_empty()).and_then(|contents| create(name, contents, None)),
+        (None, _) => Some(world::consult(Source::Files))
+            .filter(|contents| !contents.is_empty())
+            .and_then(|contents| create(name, contents, None)),
     };
     let Some(backing) = backing else {
         set_errno(libc::ENOENT);
@@ -172,17 +211,26 @@ pub unsafe extern "C" fn open_path(path: *const c_char, flags: c_int) -> *const 
 
 pub unsafe extern "C" fn find_path(path: *const c_char) -> *const c_char {
     // SAFETY: as in `name_of`.
-    let known = (!path.is_null()).then(|| named(unsafe { name_of(path) })).flatten();
+    let known = (!path.is_null())
+        .then(|| named(unsafe { name_of(path) }))
+        .flatten();
     if serve::mode().watch {
         let file = known.as_ref().and_then(|backing| backing.passed);
-        outcome().events.push(Event::Opened { call: serve::call(), file, read: false, write: false });
+        outcome().events.push(Event::Opened {
+            call: serve::call(),
+            file,
+            read: false,
+            write: false,
+        });
     }
     known.map_or(path, |backing| backing.path.as_ptr())
 }
 
 pub unsafe extern "C" fn remove_path(path: *const c_char) -> c_int {
     // SAFETY: as in `name_of`.
-    let known = (!path.is_null()).then(|| named(unsafe { name_of(path) })).flatten();
+    let known = (!path.is_null())
+        .then(|| named(unsafe { name_of(path) }))
+        .flatten();
     known.map(|backing| backing.name.clear()).is_some().into()
 }
 
@@ -190,7 +238,11 @@ pub extern "C" fn opened(descriptor: c_int, stream: *mut c_void) {
     let open = &mut FILES.get().open;
     match open.iter_mut().find(|open| open.descriptor == descriptor) {
         Some(open) => open.stream = stream.cast(),
-        None if descriptor > 2 => open.push(Open { descriptor, stream: stream.cast(), passed: None }),
+        None if descriptor > 2 => open.push(Open {
+            descriptor,
+            stream: stream.cast(),
+            passed: None,
+        }),
         None => {}
     }
 }
@@ -198,7 +250,11 @@ pub extern "C" fn opened(descriptor: c_int, stream: *mut c_void) {
 /// Whether to really close it. The standard streams and the worker's descriptors stay open.
 pub extern "C" fn closing(descriptor: c_int, stream: *mut c_void) -> c_int {
     let open = &mut FILES.get().open;
-    if stream.is_null() && open.iter().any(|open| open.descriptor == descriptor && !open.stream.is_null()) {
+    if stream.is_null()
+        && open
+            .iter()
+            .any(|open| open.descriptor == descriptor && !open.stream.is_null())
+    {
         spoil();
     }
     open.retain(|open| open.descriptor != descriptor);
@@ -210,11 +266,25 @@ fn is_reserved(descriptor: c_int) -> bool {
 }
 
 /// Whether the library may use the descriptor. `write` is negative when it only inspects it.
-pub unsafe extern "C" fn use_descriptor(descriptor: c_int, write: c_int, buffer: *const c_void, size: usize) -> c_int {
-    let open = FILES.get().open.iter().find(|open| open.descriptor == descriptor);
+pub unsafe extern "C" fn use_descriptor(
+    descriptor: c_int,
+    write: c_int,
+    buffer: *const c_void,
+    size: usize,
+) -> c_int {
+    let open = FILES
+        .get()
+        .open
+        .iter()
+        .find(|open| open.descriptor == descriptor);
     if serve::mode().watch && open.is_none_or(|open| open.passed.is_some()) {
         let file = open.and_then(|open| open.passed);
-        outcome().events.push(Event::Used { call: serve::call(), file, read: write == 0, write: write > 0 });
+        outcome().events.push(Event::Used {
+            call: serve::call(),
+            file,
+            read: write == 0,
+            write: write > 0,
+        });
     }
     if descriptor == 0 {
         world::consult(Source::Stdin);
@@ -234,7 +304,11 @@ pub unsafe extern "C" fn use_descriptor(descriptor: c_int, write: c_int, buffer:
 
 /// Whether `address` is a stream that the library may still use.
 pub fn is_open_stream(address: u64) -> bool {
-    FILES.get().open.iter().any(|open| open.stream as u64 == address)
+    FILES
+        .get()
+        .open
+        .iter()
+        .any(|open| open.stream as u64 == address)
 }
 
 #[inline]
@@ -243,6 +317,12 @@ pub fn reset() {
     files.used = 0;
     while let Some(open) = files.open.pop() {
         // SAFETY: the library left it open, and is idle.
-        unsafe { if open.stream.is_null() { libc::close(open.descriptor) } else { libc::fclose(open.stream) } };
+        unsafe {
+            if open.stream.is_null() {
+                libc::close(open.descriptor)
+            } else {
+                libc::fclose(open.stream)
+            }
+        };
     }
 }

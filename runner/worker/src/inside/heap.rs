@@ -10,7 +10,9 @@ use std::sync::Mutex;
 use callsmith_core::fault::Kind;
 
 use super::serve::{self, outcome};
-use super::{Global, discard, faults, library, map_at, objects, sanitizer, set_errno, spoil, world};
+use super::{
+    Global, discard, faults, library, map_at, objects, sanitizer, set_errno, spoil, world,
+};
 use crate::layout::{HEAP, HEAP_SIZE, PAGE};
 use crate::outcome::Block;
 
@@ -38,13 +40,23 @@ struct Heap {
     permanent: (usize, u64),
 }
 
-static STATE: Global<Heap> =
-    Global::new(Heap { blocks: Vec::new(), index: BTreeMap::new(), next: HEAP, held: 0, limit: 0, permanent: (0, HEAP) });
+static STATE: Global<Heap> = Global::new(Heap {
+    blocks: Vec::new(),
+    index: BTreeMap::new(),
+    next: HEAP,
+    held: 0,
+    limit: 0,
+    permanent: (0, HEAP),
+});
 static LOCK: Mutex<()> = Mutex::new(());
 
 pub fn prepare(limit: u64) -> std::io::Result<()> {
     STATE.get().limit = limit;
-    if sanitizer::get().is_some() { Ok(()) } else { map_at(HEAP, HEAP_SIZE) }
+    if sanitizer::get().is_some() {
+        Ok(())
+    } else {
+        map_at(HEAP, HEAP_SIZE)
+    }
 }
 
 pub fn keep_constructors_blocks() {
@@ -62,20 +74,34 @@ pub extern "C" fn allocate(size: usize, align: usize, pc: usize) -> *mut c_void 
         set_errno(libc::ENOMEM);
         return std::ptr::null_mut();
     }
-    if size > heap.limit - heap.held.min(heap.limit) || size + align as u64 + PAGE > HEAP + HEAP_SIZE - heap.next {
+    if size > heap.limit - heap.held.min(heap.limit)
+        || size + align as u64 + PAGE > HEAP + HEAP_SIZE - heap.next
+    {
         faults::raise(Kind::OutOfMemory, size, pc);
     }
     let _turn = serve::is_threaded().then(|| LOCK.lock());
     let address = if sanitizer::get().is_some() {
         // SAFETY: these are ASan's own functions.
-        let address = unsafe { if align <= 16 { libc::malloc(size as usize) } else { libc::memalign(align, size as usize) } };
+        let address = unsafe {
+            if align <= 16 {
+                libc::malloc(size as usize)
+            } else {
+                libc::memalign(align, size as usize)
+            }
+        };
         heap.index.insert(address as u64, heap.blocks.len());
         address as u64
     } else {
         carve(heap, size, (align as u64).max(HEADER))
     };
     let site = library::offset(pc as u64 - 1).unwrap_or(0);
-    heap.blocks.push(Block { address, size, born: serve::call(), freed: None, site });
+    heap.blocks.push(Block {
+        address,
+        size,
+        born: serve::call(),
+        freed: None,
+        site,
+    });
     heap.held += size;
     outcome().work += 4 + size / 64;
     address as *mut c_void
@@ -83,7 +109,11 @@ pub extern "C" fn allocate(size: usize, align: usize, pc: usize) -> *mut c_void 
 
 #[inline]
 fn carve(heap: &mut Heap, size: u64, align: u64) -> u64 {
-    let align = if size > FILLED_BYTES { align.max(PAGE) } else { align };
+    let align = if size > FILLED_BYTES {
+        align.max(PAGE)
+    } else {
+        align
+    };
     let address = (heap.next + HEADER + align - 1) & !(align - 1);
     heap.next = address + size + 8;
     // SAFETY: `allocate` checked that all of this lies in the unused part of the heap.
@@ -113,9 +143,17 @@ pub unsafe extern "C" fn reallocate(old: *mut c_void, size: usize, pc: usize) ->
         if known.is_none() && around(old as u64).is_none() {
             return libc::realloc(old, size);
         }
-        let new = if size == 0 { std::ptr::null_mut() } else { allocate(size, 16, pc) };
+        let new = if size == 0 {
+            std::ptr::null_mut()
+        } else {
+            allocate(size, 16, pc)
+        };
         if let Some(block) = known.filter(|_| !new.is_null()) {
-            std::ptr::copy_nonoverlapping(old.cast::<u8>(), new.cast(), size.min(block.size as usize));
+            std::ptr::copy_nonoverlapping(
+                old.cast::<u8>(),
+                new.cast(),
+                size.min(block.size as usize),
+            );
         }
         if size == 0 || !new.is_null() {
             release(old, pc);
@@ -178,14 +216,18 @@ fn check_release(block: &Block, address: u64, pc: usize) {
 #[inline]
 fn is_overrun(block: &Block) -> bool {
     // SAFETY: `carve` wrote both canaries.
-    [block.address - 8, block.address + block.size].iter().any(|&at| unsafe { (at as *const u64).read_unaligned() } != CANARY)
+    [block.address - 8, block.address + block.size]
+        .iter()
+        .any(|&at| unsafe { (at as *const u64).read_unaligned() } != CANARY)
 }
 
 /// A live block that has been written beyond, which only matters without ASan.
 #[inline]
 pub fn overrun() -> Option<Block> {
     let live = blocks().iter().filter(|block| block.freed.is_none());
-    live.take_while(|_| sanitizer::get().is_none()).find(|block| is_overrun(block)).copied()
+    live.take_while(|_| sanitizer::get().is_none())
+        .find(|block| is_overrun(block))
+        .copied()
 }
 
 /// The position of the block that holds `address` or, failing that, ends just before it.
@@ -199,10 +241,16 @@ fn position(heap: &Heap, address: u64) -> Option<usize> {
         }
         // SAFETY: the address is within the heap. What is read is only a guess.
         let guess = unsafe { ((address - HEADER) as *const usize).read_unaligned() };
-        if heap.blocks.get(guess).is_some_and(|block| block.address == address) {
+        if heap
+            .blocks
+            .get(guess)
+            .is_some_and(|block| block.address == address)
+        {
             return Some(guess);
         }
-        heap.blocks.partition_point(|block| block.address <= address).checked_sub(1)?
+        heap.blocks
+            .partition_point(|block| block.address <= address)
+            .checked_sub(1)?
     };
     let block = &heap.blocks[position];
     (address - block.address < block.size + HEADER).then_some(position)
@@ -220,7 +268,9 @@ pub fn holder(address: u64) -> Option<usize> {
 #[inline]
 pub fn around(address: u64) -> Option<Block> {
     let heap = STATE.get();
-    objects::around(address).copied().or_else(|| Some(heap.blocks[position(heap, address)?]))
+    objects::around(address)
+        .copied()
+        .or_else(|| Some(heap.blocks[position(heap, address)?]))
 }
 
 /// Every block since the library was loaded, the constructors' first.
@@ -240,7 +290,10 @@ pub fn reset() {
     unsafe {
         if sanitizer::get().is_some() {
             heap.index.retain(|_, position| *position < kept);
-            for block in heap.blocks[kept..].iter().filter(|block| block.freed.is_none()) {
+            for block in heap.blocks[kept..]
+                .iter()
+                .filter(|block| block.freed.is_none())
+            {
                 libc::free(block.address as *mut _);
             }
         } else if heap.next > start + KEPT_BYTES {

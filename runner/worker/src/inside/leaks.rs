@@ -11,10 +11,23 @@ const MOST_LEAKS: usize = 1024;
 pub fn find() -> Vec<Block> {
     let blocks = heap::blocks();
     let span = |block: &Block| block.address..block.address + block.size;
-    let mut reached: Vec<bool> = (0..blocks.len()).map(|position| position < heap::permanent_blocks()).collect();
-    let roots = objects::all().iter().chain(&blocks[..heap::permanent_blocks()]);
-    let mut pending: Vec<Range<u64>> = roots.filter(|block| block.freed.is_none()).map(span).collect();
-    pending.extend(library::get().variables.iter().cloned().chain([execute::frames()]));
+    let mut reached: Vec<bool> = (0..blocks.len())
+        .map(|position| position < heap::permanent_blocks())
+        .collect();
+    let roots = objects::all()
+        .iter()
+        .chain(&blocks[..heap::permanent_blocks()]);
+    let mut pending: Vec<Range<u64>> = roots
+        .filter(|block| block.freed.is_none())
+        .map(span)
+        .collect();
+    pending.extend(
+        library::get()
+            .variables
+            .iter()
+            .cloned()
+            .chain([execute::frames()]),
+    );
     while let Some(range) = pending.pop() {
         for word in words(range) {
             if let Some(position) = heap::holder(word)
@@ -24,7 +37,10 @@ pub fn find() -> Vec<Block> {
             }
         }
     }
-    let lost = blocks.iter().zip(reached).filter(|(block, reached)| !reached && block.freed.is_none());
+    let lost = blocks
+        .iter()
+        .zip(reached)
+        .filter(|(block, reached)| !reached && block.freed.is_none());
     lost.map(|(block, _)| *block).take(MOST_LEAKS).collect()
 }
 

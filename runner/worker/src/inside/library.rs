@@ -61,7 +61,9 @@ pub fn load(image: &Path) -> Result<(), String> {
     unsafe {
         let handle = libc::dlopen(path.as_ptr(), libc::RTLD_NOW);
         if handle.is_null() {
-            return Err(CStr::from_ptr(libc::dlerror()).to_string_lossy().into_owned());
+            return Err(CStr::from_ptr(libc::dlerror())
+                .to_string_lossy()
+                .into_owned());
         }
         let symbol = |name: &CStr| match libc::dlsym(handle, name.as_ptr()) {
             address if address.is_null() => Err(format!("it lacks {name:?}")),
@@ -78,7 +80,8 @@ pub fn load(image: &Path) -> Result<(), String> {
         library.escape = std::mem::transmute_copy(&symbol(c"callsmith_escape")?);
         let [start, end] = symbol(c"callsmith_counters")?.cast::<[*mut u8; 2]>().read();
         if !start.is_null() {
-            library.counters = slice::from_raw_parts_mut(start, (end as usize - start as usize).min(MOST_EDGES));
+            library.counters =
+                slice::from_raw_parts_mut(start, (end as usize - start as usize).min(MOST_EDGES));
             library.counters.fill(0);
         }
         libc::dl_iterate_phdr(Some(read_segments), path.as_ptr().cast_mut().cast());
@@ -94,11 +97,18 @@ unsafe fn symbol_size(address: *const c_void) -> usize {
     unsafe {
         let (mut about, mut entry) = (std::mem::zeroed(), std::ptr::null_mut());
         libc::dladdr1(address, &mut about, &mut entry, SYMBOL_ENTRY);
-        entry.cast::<libc::Elf64_Sym>().as_ref().map_or(0, |entry| entry.st_size as usize)
+        entry
+            .cast::<libc::Elf64_Sym>()
+            .as_ref()
+            .map_or(0, |entry| entry.st_size as usize)
     }
 }
 
-unsafe extern "C" fn read_segments(module: *mut libc::dl_phdr_info, _: usize, wanted: *mut c_void) -> c_int {
+unsafe extern "C" fn read_segments(
+    module: *mut libc::dl_phdr_info,
+    _: usize,
+    wanted: *mut c_void,
+) -> c_int {
     unsafe extern "C" {
         fn __tls_get_addr(module_and_offset: &[usize; 2]) -> u64;
     }
@@ -107,7 +117,10 @@ unsafe extern "C" fn read_segments(module: *mut libc::dl_phdr_info, _: usize, wa
         if CStr::from_ptr((*module).dlpi_name) != CStr::from_ptr(wanted.cast()) {
             return 0;
         }
-        (&*module, slice::from_raw_parts((*module).dlpi_phdr, (*module).dlpi_phnum.into()))
+        (
+            &*module,
+            slice::from_raw_parts((*module).dlpi_phdr, (*module).dlpi_phnum.into()),
+        )
     };
     let library = get();
     library.base = module.dlpi_addr;
@@ -115,7 +128,10 @@ unsafe extern "C" fn read_segments(module: *mut libc::dl_phdr_info, _: usize, wa
         let start = module.dlpi_addr + segment.p_vaddr;
         start..start + segment.p_memsz
     };
-    let frozen = segments.iter().find(|segment| segment.p_type == libc::PT_GNU_RELRO).map_or(0..0, span);
+    let frozen = segments
+        .iter()
+        .find(|segment| segment.p_type == libc::PT_GNU_RELRO)
+        .map_or(0..0, span);
     for segment in segments {
         let Range { mut start, end } = span(segment);
         match segment.p_type {
@@ -126,7 +142,8 @@ unsafe extern "C" fn read_segments(module: *mut libc::dl_phdr_info, _: usize, wa
                     start = frozen.end.min(end);
                 }
                 library.variables.push(start..end);
-                let untouched = end > zeros + COPIED_ZEROS && snapshot(zeros..end).iter().all(|&byte| byte == 0);
+                let untouched = end > zeros + COPIED_ZEROS
+                    && snapshot(zeros..end).iter().all(|&byte| byte == 0);
                 library.zeroed.extend(untouched.then_some(zeros..end));
                 save_but_counters(start..if untouched { zeros } else { end });
             }
@@ -185,7 +202,9 @@ pub fn undefined_functions() -> Vec<u32> {
     let library = get();
     // SAFETY: the table has an entry for each of `callsmith_calls`.
     let undefined = |index: &u32| unsafe { *library.functions.add(*index as usize) == 0 };
-    (0..library.function_count as u32).filter(undefined).collect()
+    (0..library.function_count as u32)
+        .filter(undefined)
+        .collect()
 }
 
 /// Whether the code at `offset` is the glue's, which stands between the library and the C library.
@@ -197,5 +216,8 @@ pub fn is_glue(offset: u32) -> bool {
 #[inline]
 pub fn offset(address: u64) -> Option<u32> {
     let library = get();
-    library.code.contains(&address).then(|| (address - library.base) as u32)
+    library
+        .code
+        .contains(&address)
+        .then(|| (address - library.base) as u32)
 }

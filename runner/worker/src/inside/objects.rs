@@ -10,13 +10,18 @@ struct Objects {
     placed: Vec<Block>,
 }
 
-static OBJECTS: Global<Objects> = Global::new(Objects { mapped: [false; SLOTS as usize], placed: Vec::new() });
+static OBJECTS: Global<Objects> = Global::new(Objects {
+    mapped: [false; SLOTS as usize],
+    placed: Vec::new(),
+});
 
 #[inline]
 pub fn place(slot: Slot, bytes: &[u8], call: u8) {
     let objects = OBJECTS.get();
     let (size, first) = (bytes.len() as u64, slot.end() - slot.capacity());
-    if !std::mem::replace(&mut objects.mapped[usize::from(slot.0)], true) && map_at(first, slot.capacity()).is_err() {
+    if !std::mem::replace(&mut objects.mapped[usize::from(slot.0)], true)
+        && map_at(first, slot.capacity()).is_err()
+    {
         serve::give_up();
     }
     let address = slot.end() - size;
@@ -28,14 +33,24 @@ pub fn place(slot: Slot, bytes: &[u8], call: u8) {
     }
     // SAFETY: the slot is mapped, and `Batch::object` chose one that is large enough.
     unsafe { std::ptr::copy_nonoverlapping(bytes.as_ptr(), address as *mut u8, bytes.len()) };
-    objects.placed.push(Block { address, size, born: call, freed: None, site: 0 });
+    objects.placed.push(Block {
+        address,
+        size,
+        born: call,
+        freed: None,
+        site: 0,
+    });
 }
 
 /// The object in the slot around `address`.
 #[inline]
 pub fn around(address: u64) -> Option<&'static mut Block> {
     let end = Slot::around(address)?.end();
-    OBJECTS.get().placed.iter_mut().find(|object| object.address + object.size == end)
+    OBJECTS
+        .get()
+        .placed
+        .iter_mut()
+        .find(|object| object.address + object.size == end)
 }
 
 /// Ends the life of an object that the library has taken for a heap block.

@@ -1,15 +1,18 @@
 //! The clean parent: confines itself, loads the library once, and forks a worker on request.
 
+use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::FromRawFd;
-use std::os::unix::net::UnixStream;
+
 use std::path::Path;
 
 use callsmith_core::sandbox::SecondStage;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, kill_process, pidfd_open, waitpid};
 
-use super::{compare, execute, faults, files, heap, library, map_at, sanitizer, serve, timer, world};
+use super::{
+    compare, execute, faults, files, heap, library, map_at, sanitizer, serve, timer, world,
+};
 use crate::handle::Options;
 use crate::shared::{self, Greeting, descriptor};
 use crate::{abi, launch, layout};
@@ -18,19 +21,27 @@ use crate::{abi, launch, layout};
 /// Call it first in `main`.
 pub fn serve_if_asked() {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
-    let [role, image, options] = &arguments[..] else { return };
+    let [role, image, options] = &arguments[..] else {
+        return;
+    };
     if role != launch::ROLE {
         return;
     }
+    // As a file, since the sandbox allows no socket calls.
     // SAFETY: the runner placed the socket there, and nothing else owns it.
-    let mut socket = unsafe { UnixStream::from_raw_fd(descriptor::PARENT) };
+    let mut socket = unsafe { File::from_raw_fd(descriptor::PARENT) };
     let prepared = prepare(image.as_ref(), options.as_encoded_bytes());
     let greeting: Greeting = match &prepared {
-        Ok(_) => Ok((library::get().counters.len() as u32, library::undefined_functions())),
+        Ok(_) => Ok((
+            library::get().counters.len() as u32,
+            library::undefined_functions(),
+        )),
         Err(cause) => Err(cause.to_string()),
     };
     let bytes = postcard::to_stdvec(&greeting).unwrap_or_default();
-    if socket.write_all(&[&(bytes.len() as u32).to_le_bytes()[..], &bytes].concat()).is_ok()
+    if socket
+        .write_all(&[&(bytes.len() as u32).to_le_bytes()[..], &bytes].concat())
+        .is_ok()
         && let Ok(confinement) = prepared
     {
         // Whatever ends the loop, the runner sees the socket close.
@@ -83,11 +94,15 @@ fn install_hooks() {
     // SAFETY: the page was just mapped for this.
     unsafe {
         (layout::HOOKS as *mut abi::callsmith_hooks).write(hooks);
-        libc::mprotect(layout::HOOKS as *mut _, layout::PAGE as usize, libc::PROT_READ);
+        libc::mprotect(
+            layout::HOOKS as *mut _,
+            layout::PAGE as usize,
+            libc::PROT_READ,
+        );
     }
 }
 
-fn fork_on_request(socket: &mut UnixStream, mut confinement: SecondStage) -> std::io::Result<()> {
+fn fork_on_request(socket: &mut File, mut confinement: SecondStage) -> std::io::Result<()> {
     loop {
         let mut request = [0];
         socket.read_exact(&mut request)?;
@@ -101,9 +116,18 @@ fn fork_on_request(socket: &mut UnixStream, mut confinement: SecondStage) -> std
             id => Pid::from_raw(id.max(0)).ok_or_else(std::io::Error::last_os_error)?,
         };
         let death = pidfd_open(worker, PidfdFlags::empty())?;
-        while poll(&mut [PollFd::new(&death, PollFlags::IN), PollFd::new(&*socket, PollFlags::IN)], None).is_err() {}
+        while poll(
+            &mut [
+                PollFd::new(&death, PollFlags::IN),
+                PollFd::new(&*socket, PollFlags::IN),
+            ],
+            None,
+        )
+        .is_err()
+        {}
         kill_process(worker, Signal::KILL)?;
-        let status = waitpid(Some(worker), WaitOptions::empty())?.map_or(0, |(_, status)| status.as_raw());
+        let status =
+            waitpid(Some(worker), WaitOptions::empty())?.map_or(0, |(_, status)| status.as_raw());
         socket.write_all(&status.to_le_bytes())?;
     }
 }

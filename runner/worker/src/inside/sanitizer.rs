@@ -49,7 +49,9 @@ pub fn attach() {
 /// How much has been written to the log.
 pub fn log_size() -> u64 {
     // SAFETY: no memory is involved.
-    get().map_or(0, |_| unsafe { libc::lseek(descriptor::LOG, 0, libc::SEEK_END) }.max(0) as u64)
+    get().map_or(0, |_| {
+        unsafe { libc::lseek(descriptor::LOG, 0, libc::SEEK_END) }.max(0) as u64
+    })
 }
 
 fn function<F: Copy>(name: &CStr) -> Option<F> {

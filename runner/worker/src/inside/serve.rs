@@ -6,7 +6,10 @@ use std::time::Duration;
 use callsmith_core::fault::Kind;
 use callsmith_core::sandbox::SecondStage;
 
-use super::{Global, compare, coverage, execute, faults, files, heap, leaks, library, objects, sanitizer, shared, spoiled, timer, world};
+use super::{
+    Global, compare, coverage, execute, faults, files, heap, leaks, library, objects, sanitizer,
+    shared, spoiled, timer, world,
+};
 use crate::outcome::{Crash, End, Event, Mode, Outcome};
 use crate::shared::{REPLY_BYTES, descriptor};
 
@@ -22,8 +25,13 @@ struct Serving {
     log_end: u64,
 }
 
-static SERVING: Global<Serving> =
-    Global::new(Serving { mode: Mode::plain(Duration::ZERO), outcome: Outcome::EMPTY, stack_top: 0, reply_bytes: 0, log_end: 0 });
+static SERVING: Global<Serving> = Global::new(Serving {
+    mode: Mode::plain(Duration::ZERO),
+    outcome: Outcome::EMPTY,
+    stack_top: 0,
+    reply_bytes: 0,
+    log_end: 0,
+});
 
 #[inline(always)]
 pub fn mode() -> &'static Mode {
@@ -98,7 +106,9 @@ fn run_batch() {
         timer::begin_program();
         execute::run(shared().starts[index as usize]);
         inspect();
-        let timed_out = outcome().crash().is_some_and(|crash| crash.kind == Kind::Timeout);
+        let timed_out = outcome()
+            .crash()
+            .is_some_and(|crash| crash.kind == Kind::Timeout);
         report();
         if spoiled() {
             leave();
@@ -154,7 +164,9 @@ fn report() {
     }
     let new = mode.search
         && orderly
-        && (!outcome.gains.is_empty() || outcome.consulted & !control.consulted.load(Relaxed) != 0 || coverage::is_new());
+        && (!outcome.gains.is_empty()
+            || outcome.consulted & !control.consulted.load(Relaxed) != 0
+            || coverage::is_new());
     if new || !mode.search || logged || outcome.crash().is_some() || !outcome.leaks.is_empty() {
         send(new || mode.edges);
     }
@@ -168,13 +180,20 @@ fn send(with_edges: bool) {
         coverage::list(&mut outcome.edges);
     }
     if serving.mode.watch {
-        let freed_objects = objects::all().iter().filter(|object| object.freed.is_some());
+        let freed_objects = objects::all()
+            .iter()
+            .filter(|object| object.freed.is_some());
         let blocks = freed_objects.chain(&heap::blocks()[heap::permanent_blocks()..]);
-        outcome.events.extend(blocks.take(MOST_BLOCK_EVENTS).copied().map(Event::Block));
+        outcome
+            .events
+            .extend(blocks.take(MOST_BLOCK_EVENTS).copied().map(Event::Block));
     }
     let room = &mut shared().replies[serving.reply_bytes..];
     serving.reply_bytes += postcard::to_slice(&*outcome, room).map_or(0, |written| written.len());
-    shared().control.reply_bytes.store(serving.reply_bytes as u32, Release);
+    shared()
+        .control
+        .reply_bytes
+        .store(serving.reply_bytes as u32, Release);
 }
 
 /// Reports the running program, whose end is on record, and ends this process.

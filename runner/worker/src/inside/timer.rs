@@ -39,14 +39,30 @@ pub fn create() -> bool {
 }
 
 fn arm(period: Duration) {
-    let period = libc::timespec { tv_sec: 0, tv_nsec: period.as_nanos() as i64 };
+    let period = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: period.as_nanos() as i64,
+    };
     // SAFETY: `create` made the timer.
-    unsafe { libc::timer_settime(*TIMER.get(), 0, &libc::itimerspec { it_interval: period, it_value: period }, std::ptr::null_mut()) };
+    unsafe {
+        libc::timer_settime(
+            *TIMER.get(),
+            0,
+            &libc::itimerspec {
+                it_interval: period,
+                it_value: period,
+            },
+            std::ptr::null_mut(),
+        )
+    };
 }
 
 pub fn begin_batch(limit: Duration) {
     TICKS.store(0, Relaxed);
-    MOST_TICKS.store((limit.as_nanos() / TICK.as_nanos()).clamp(1, u32::MAX.into()) as u32, Relaxed);
+    MOST_TICKS.store(
+        (limit.as_nanos() / TICK.as_nanos()).clamp(1, u32::MAX.into()) as u32,
+        Relaxed,
+    );
     if !ARMED.swap(true, Relaxed) {
         arm(TICK);
     }
@@ -80,8 +96,12 @@ pub fn overslept() -> bool {
 
 /// The time after a sleep. It creeps on with each reading, so that a busy wait ends.
 pub extern "C" fn clock(sleep_microseconds: u64) -> i64 {
-    let slept = SLEPT_MICROSECONDS.load(Relaxed).saturating_add(sleep_microseconds);
+    let slept = SLEPT_MICROSECONDS
+        .load(Relaxed)
+        .saturating_add(sleep_microseconds);
     SLEPT_MICROSECONDS.store(slept, Relaxed);
-    outcome().work += u64::from(sleep_microseconds.min(u32::MAX.into()).count_ones() + sleep_microseconds.max(1).ilog2());
+    outcome().work += u64::from(
+        sleep_microseconds.min(u32::MAX.into()).count_ones() + sleep_microseconds.max(1).ilog2(),
+    );
     (EPOCH + slept / 1_000_000 + READINGS.fetch_add(1, Relaxed) / 1024) as i64
 }

@@ -66,7 +66,8 @@ pub fn take(source: Source, count: usize) -> &'static [u8] {
 
 #[inline]
 pub fn allocation_fails() -> bool {
-    !WORLD.get().sources[Source::Allocations as usize].is_empty() && take(Source::Allocations, 1)[0] % 2 == 1
+    !WORLD.get().sources[Source::Allocations as usize].is_empty()
+        && take(Source::Allocations, 1)[0] % 2 == 1
 }
 
 /// The supplied numbers and then zeros or, if none are supplied, the C library's sequence.

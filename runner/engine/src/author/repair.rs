@@ -1,0 +1,402 @@
+//! Makes a call obey the rules on its arguments. Rules on sizes and on the order of calls have
+//! modules of their own.
+
+use callsmith_api::contract::{Constraint, Port};
+use callsmith_api::model::TypeId;
+use callsmith_program::{Call, FileForm, Origin, Program, Value, typing};
+
+use super::links::Need;
+use super::mutate::put_element;
+use super::values::object;
+use super::{Author, Draft};
+use crate::contract::{Authority, Demand, Rule};
+use crate::spot::{self, Spot};
+
+/// The values that a rule's places start from: a call's arguments, or one value of a type.
+pub struct Scope<'v> {
+    pub values: &'v mut [Value],
+    pub root: &'v dyn Fn(u8) -> Spot,
+}
+
+impl Scope<'_> {
+    pub fn matching(
+        &mut self,
+        api: &callsmith_api::model::Api,
+        place: &callsmith_api::contract::Place,
+        items: &[u32],
+    ) -> smallvec::SmallVec<[Spot; 1]> {
+        spot::matching(api, self.values, (self.root)(place.argument), place, items)
+    }
+}
+
+impl Author<'_> {
+    /// Makes every call of `program` obey every rule.
+    pub fn repair(&mut self, program: &mut Program) {
+        let mut position = 0;
+        while position < program.calls.len() {
+            position = self.edit(program, position, |_, _, _| {}) + 1;
+        }
+        self.repair_order(program);
+    }
+
+    /// Repairs the later calls that share a buffer with the one at `position`, whose size may
+    /// have changed.
+    #[inline]
+    pub(super) fn repair_sharers(&mut self, program: &mut Program, position: usize) {
+        let id = program.calls[position].id;
+        let shares = |value: &Value| matches!(value, Value::Link(link) if link.call == id && link.origin != Origin::Result && link.hops.is_empty());
+        let mut later = position + 1;
+        while let Some(call) = program.calls.get(later) {
+            if call.args.iter().any(shares)
+                && self
+                    .contract
+                    .of(call.function)
+                    .rules
+                    .iter()
+                    .any(|rule| rule.measured().is_some())
+            {
+                later = self.edit(program, later, |_, _, _| {});
+            }
+            later += 1;
+        }
+    }
+
+    #[inline]
+    pub(super) fn repair_call(&mut self, draft: &mut Draft<'_>, call: &mut Call) {
+        let (api, function) = (self.api, call.function);
+        if !self.contract.types.is_empty() || !self.contract.opaque.is_empty() {
+            for index in 0..call.args.len() {
+                let spot = Spot::argument(index, call.argument_type(api, index));
+                self.repair_by_type(draft, &mut call.args[index], &spot);
+            }
+        }
+        for index in 0..self.contract.of(function).ports.len() {
+            let (port, alias) = self.contract.of(function).ports[index];
+            self.repair_port(draft, call, port, alias);
+        }
+        let rules = self.contract.of(function).rules.clone();
+        let root = |argument: u8| {
+            Spot::argument(
+                argument.into(),
+                api[function].signature.params[usize::from(argument)].ty,
+            )
+        };
+        self.enforce_all(
+            draft,
+            &mut Scope {
+                values: &mut call.args,
+                root: &root,
+            },
+            &rules,
+        );
+    }
+
+    fn repair_by_type(&mut self, draft: &mut Draft<'_>, value: &mut Value, spot: &Spot) {
+        let api = self.api;
+        if spot.edited && *value == Value::Zero || spot.path.len() > super::values::DEEPEST {
+            return;
+        }
+        let target = api.target(spot.ty);
+        let ty = target.unwrap_or(spot.ty);
+        let is_absent = target.is_some() && *value == Value::Zero;
+        if self.contract.opaque.contains(&ty)
+            && !is_absent
+            && !self.is_maker(draft.function, spot, ty)
+            && spot.bits.is_none()
+        {
+            // The pointer that a maker is to overwrite.
+            let is_output = spot.path.len() == 1
+                && self.is_maker(
+                    draft.function,
+                    &Spot {
+                        path: smallvec::SmallVec::new(),
+                        ..spot.clone()
+                    },
+                    ty,
+                );
+            if is_output {
+                *value = Value::Zero;
+            } else if !self.is_link_for(draft.earlier(), value, Need::Made) {
+                *value = self.link(draft, spot, Need::Made).unwrap_or(Value::Zero);
+            }
+            if let Value::Link(link) = value
+                && (link.origin == Origin::Result || !link.hops.is_empty())
+            {
+                link.edit = Value::Zero;
+            }
+        }
+        let keys = [Some((spot.ty, false)), target.map(|target| (target, true))];
+        for rules in keys
+            .into_iter()
+            .flatten()
+            .filter_map(|key| self.contract.types.get(&key).cloned())
+            .collect::<smallvec::SmallVec<[_; 2]>>()
+        {
+            let root = |_| Spot {
+                argument: 0,
+                path: smallvec::SmallVec::new(),
+                ..spot.clone()
+            };
+            self.enforce_all(
+                draft,
+                &mut Scope {
+                    values: std::slice::from_mut(value),
+                    root: &root,
+                },
+                &rules,
+            );
+        }
+        // The struct behind a link is edited under the rules of its type too.
+        if let (Value::Link(link), Some(rules)) = (
+            &mut *value,
+            target.and_then(|target| self.contract.types.get(&(target, false)).cloned()),
+        ) {
+            let root = |_| Spot {
+                edited: true,
+                ..Spot::argument(0, ty)
+            };
+            self.enforce_all(
+                draft,
+                &mut Scope {
+                    values: std::slice::from_mut(&mut link.edit),
+                    root: &root,
+                },
+                &rules,
+            );
+        }
+        for index in 0..spot::parts(value).len() {
+            let part = spot.part(api, value, index);
+            let inside = Spot {
+                argument: 0,
+                path: part.path[spot.path.len()..].into(),
+                ..part.clone()
+            };
+            if let Some(inner) = inside.get_mut(std::slice::from_mut(value)) {
+                self.repair_by_type(draft, inner, &part);
+            }
+        }
+    }
+
+    fn repair_port(&mut self, draft: &mut Draft<'_>, call: &mut Call, port: Port, alias: usize) {
+        let (api, need) = (self.api, Need::Alias(alias));
+        let (Port::Argument(index) | Port::Behind(index)) = port else {
+            return;
+        };
+        let spot = Spot::argument(index.into(), call.argument_type(api, index.into()));
+        let value = &mut call.args[usize::from(index)];
+        if port == Port::Argument(index) {
+            if !self.is_link_for(draft.earlier(), value, need) {
+                *value = self.link(draft, &spot, need).unwrap_or(Value::Zero);
+            }
+        } else if let Some(target) = api.target(spot.ty) {
+            let held = spot::parts(value)
+                .first()
+                .filter(|held| self.is_link_for(draft.earlier(), held, need))
+                .cloned();
+            let is_clear = matches!(value, Value::Object(object) if object.items == spot::zero_items(api, target, 1));
+            *value = object(target, spot::zero_items(api, target, 1));
+            let element = spot.part(api, value, 0);
+            if let Some(handle) = held.or_else(|| {
+                (!is_clear && draft.depth < 2)
+                    .then(|| self.link(draft, &element, need))
+                    .flatten()
+            }) {
+                put_element(api, &element, value, handle);
+            }
+        }
+    }
+
+    #[inline]
+    fn enforce_all(&mut self, draft: &mut Draft<'_>, scope: &mut Scope<'_>, rules: &[Rule]) {
+        for (index, rule) in rules.iter().enumerate() {
+            let relaxed = self.lenient
+                && rule.authority != Authority::Written
+                && matches!(
+                    rule.constraint(),
+                    Some(
+                        Constraint::NonNull
+                            | Constraint::NonZero
+                            | Constraint::NeedInit
+                            | Constraint::Range(_, callsmith_api::contract::Amount::Constant(_))
+                    )
+                );
+            for spot in scope.matching(self.api, &rule.place, &[]) {
+                if relaxed
+                    && (self.api.is_integer(spot.ty)
+                        || spot.get(scope.values) == Some(&Value::Zero))
+                {
+                    continue;
+                }
+                match &rule.demand {
+                    Demand::Stated(
+                        Constraint::Len(_)
+                        | Constraint::Range(..)
+                        | Constraint::ArrayLen(_)
+                        | Constraint::Factors(_),
+                    ) => {
+                        self.enforce_size(draft, scope, &spot, rules, index);
+                    }
+                    Demand::Stated(constraint) => {
+                        self.enforce(draft, scope.values, &spot, constraint, rule.authority)
+                    }
+                    Demand::Terminated => {
+                        if let Some(value) = spot.get_mut(scope.values)
+                            && let Some(element) = spot.element(self.api, value)
+                        {
+                            if spot.count(self.api, value) == Some(0) {
+                                self.resize(&spot, value, 1);
+                            }
+                            spot::terminate(self.api, element, value);
+                        }
+                    }
+                    Demand::KeptByResult => {}
+                }
+            }
+        }
+    }
+
+    fn enforce(
+        &mut self,
+        draft: &mut Draft<'_>,
+        values: &mut [Value],
+        spot: &Spot,
+        constraint: &Constraint,
+        authority: Authority,
+    ) {
+        let api = self.api;
+        match *constraint {
+            Constraint::Int(number)
+                if api[spot.ty].kind == callsmith_api::model::TypeKind::Float =>
+            {
+                return spot.write(
+                    api,
+                    values,
+                    super::numbers::float_bits(number as f64, spot.width(api)).into(),
+                );
+            }
+            Constraint::Int(number) => return spot.write(api, values, number.into()),
+            Constraint::NonZero if api.target(spot.ty).is_none() => {
+                let is_link = matches!(spot.get(values), Some(Value::Link(_)))
+                    && authority == Authority::Written;
+                if is_link || spot.read_bits(api, values) == Some(0) {
+                    let number = self.number(spot.ty, spot.width(api)).max(1);
+                    spot.write(api, values, number.into());
+                }
+                return;
+            }
+            _ => {}
+        }
+        let Some(value) = spot
+            .get_mut(values)
+            .filter(|value| !(spot.edited && **value == Value::Zero))
+        else {
+            return;
+        };
+        let target = api.target(spot.ty);
+        *value = match (constraint, &*value) {
+            (Constraint::Null, _) => Value::Zero,
+            (Constraint::NonNull | Constraint::NonZero, Value::Zero) => self.pointer(draft, spot),
+            (Constraint::Text(text), _) => {
+                let mut bytes = [text, &[0][..]].concat();
+                match target {
+                    Some(target) => object(
+                        if typing::is_byte(target) {
+                            target
+                        } else {
+                            TypeId::CHAR
+                        },
+                        Value::Bytes(bytes),
+                    ),
+                    None => {
+                        bytes.resize(api[spot.ty].size, 0);
+                        Value::Bytes(bytes)
+                    }
+                }
+            }
+            (Constraint::Opaque, Value::Zero) if target.is_some() => return,
+            (Constraint::NeedInit | Constraint::Opaque | Constraint::ResultOf(_), _) => {
+                let need = if let Constraint::ResultOf(function) = *constraint {
+                    Need::ResultOf(function)
+                } else {
+                    Need::Made
+                };
+                if self.is_link_for(draft.earlier(), value, need) {
+                    return;
+                }
+                self.link(draft, spot, need).unwrap_or(Value::Zero)
+            }
+            (
+                Constraint::ReadFile
+                | Constraint::WriteFile
+                | Constraint::ReadFd
+                | Constraint::WriteFd,
+                _,
+            ) => {
+                let form = if matches!(constraint, Constraint::ReadFile | Constraint::WriteFile) {
+                    FileForm::Path
+                } else {
+                    FileForm::Descriptor
+                };
+                let is_shared_file = matches!(self.shared(draft.earlier(), value), Some(Value::File(file)) if file.form == form);
+                // What was learned by watching says nothing of NULL, or of special names.
+                let is_spared = authority != Authority::Written
+                    && target.is_some()
+                    && (*value == Value::Zero || self.lenient);
+                if is_shared_file || is_spared || form == FileForm::Path && target.is_none() {
+                    return;
+                }
+                self.file(draft, spot, form)
+            }
+            (Constraint::CastFrom(element), Value::Object(object))
+                if object.element == *element
+                    || typing::is_byte(object.element) && typing::is_byte(*element) =>
+            {
+                return;
+            }
+            (Constraint::CastFrom(_), Value::Zero) => return,
+            (Constraint::CastFrom(_), _) if authority != Authority::Written => return,
+            (Constraint::CastFrom(element), Value::Link(link))
+                if typing::link_type(api, draft.earlier(), link)
+                    .is_ok_and(|ty| api.target(ty) == Some(*element)) =>
+            {
+                return;
+            }
+            (Constraint::CastFrom(element), _) => {
+                let typed = self
+                    .offers
+                    .suiting(crate::offers::Sort::pointer_to(*element))
+                    .first()
+                    .filter(|offer| offer.made)
+                    .map(|offer| offer.function);
+                let made = typed
+                    .filter(|_| !typing::has_values(api, *element))
+                    .and_then(|function| self.link(draft, spot, Need::ResultOf(function)));
+                made.unwrap_or_else(|| self.new_object(draft, spot, *element))
+            }
+            (Constraint::Member(member), Value::Member(held, _)) if held == member => return,
+            (Constraint::Member(member), _) if target.is_none() => {
+                self.member(draft, spot, *member)
+            }
+            _ => return,
+        };
+    }
+
+    /// `value` itself or, if it links to an earlier call's argument, that argument.
+    pub(super) fn shared<'v>(
+        &self,
+        earlier: &'v [std::sync::Arc<Call>],
+        value: &'v Value,
+    ) -> Option<&'v Value> {
+        let Value::Link(link) = value else {
+            return Some(value);
+        };
+        let Origin::Argument(index) = link.origin else {
+            return None;
+        };
+        let call = earlier
+            .iter()
+            .find(|call| call.id == link.call)
+            .filter(|_| link.hops.is_empty())?;
+        call.args.get(usize::from(index))
+    }
+}

@@ -1,0 +1,465 @@
+//! Keeps arrays and the numbers that describe them in step.
+
+use callsmith_api::contract::{Amount, Constraint, Place};
+use callsmith_api::model::{Api, TypeId, TypeKind};
+use callsmith_program::{Call, Value, typing};
+use callsmith_worker::layout::LARGEST_OBJECT;
+use smallvec::SmallVec;
+
+use super::repair::Scope;
+use super::{Author, Dice, Draft};
+use crate::contract::{Authority, Rule};
+use crate::spot::{self, Spot};
+
+/// An array grows to this to match a number. Only a rule that names a size takes it further.
+const MOST_FOLLOWED_BYTES: usize = 1 << 17;
+/// Elements that are not plain bytes may each need a guarded slot.
+const MOST_ITEMS: usize = 300;
+
+/// What a growing array is filled with.
+pub enum Fill<'d> {
+    /// Its own elements again, so that it takes the same paths.
+    Repeat,
+    /// Random bytes, so that each can be told from the next in a comparison.
+    Random(&'d mut Dice),
+}
+
+/// Gives the array at `spot` `count` elements, or as many as can be. A string stays terminated.
+pub fn resize(api: &Api, spot: &Spot, value: &mut Value, count: usize, fill: Fill<'_>) {
+    let Some(element) = spot
+        .element(api, value)
+        .filter(|_| spot.is_resizable(api, value))
+    else {
+        return;
+    };
+    let size = api[element].size.max(1);
+    let is_string = spot::is_text(api, element) && spot::is_terminated(api, element, value);
+    if *value == Value::Zero {
+        *value = spot::zero_items(api, element, 0);
+    }
+    let count = count.min(LARGEST_OBJECT / size);
+    if let Some(bytes) = spot::bytes_mut(value) {
+        let (body, total) = (bytes.len() - if is_string { size } else { 0 }, count * size);
+        bytes.truncate(body.min(total));
+        match fill {
+            Fill::Random(dice) if size == 1 && api[element].kind != TypeKind::Bool => {
+                let byte = |byte: u8| if is_string { b'!' + byte % 94 } else { byte };
+                bytes.extend(
+                    std::iter::repeat_with(|| dice.bits().to_le_bytes())
+                        .flatten()
+                        .map(byte)
+                        .take(total - bytes.len()),
+                );
+            }
+            _ if bytes.is_empty() => bytes.extend((0..total).map(|at| u8::from(at % size == 0))),
+            _ => {}
+        }
+        while bytes.len() < total {
+            bytes.extend_from_within(..bytes.len().min(total - bytes.len()));
+        }
+    } else if let Value::List(items) = spot::items_mut(value) {
+        let limit = if typing::flexible_element(api, element).is_some() {
+            1
+        } else {
+            MOST_ITEMS
+        };
+        let pattern = if items.is_empty() {
+            vec![Value::Zero]
+        } else {
+            std::mem::take(items)
+        };
+        *items = pattern.into_iter().cycle().take(count.min(limit)).collect();
+    }
+    if is_string {
+        spot::terminate(api, element, value);
+    }
+}
+
+impl Author<'_> {
+    pub(super) fn resize(&mut self, spot: &Spot, value: &mut Value, count: usize) {
+        resize(self.api, spot, value, count, Fill::Random(&mut self.dice));
+    }
+
+    /// Resizes the arrays that the number at `spot` describes, now that it has changed.
+    #[inline]
+    pub fn follow_number(&mut self, call: &mut Call, spot: &Spot) {
+        let (api, function) = (self.api, call.function);
+        let rules = self.contract.of(function).rules.clone();
+        let root = |argument: u8| {
+            Spot::argument(
+                argument.into(),
+                api[function].signature.params[usize::from(argument)].ty,
+            )
+        };
+        self.follow_in(
+            &mut Scope {
+                values: &mut call.args,
+                root: &root,
+            },
+            spot,
+            &rules,
+        );
+        if self.contract.types.is_empty() {
+            return;
+        }
+        // The struct that holds the number may have a rule of its own.
+        let holder = spot::all(api, call)
+            .into_iter()
+            .map(|(holder, _)| holder)
+            .rfind(|holder| spot.is_within(holder) && holder != spot);
+        if let Some(holder) = holder
+            && let (Some(rules), Some(value)) = (
+                self.contract.types.get(&(holder.ty, false)).cloned(),
+                holder.get_mut(&mut call.args),
+            )
+        {
+            let inside = Spot {
+                argument: 0,
+                path: spot.path[holder.path.len()..].into(),
+                ..spot.clone()
+            };
+            self.follow_in(
+                &mut Scope {
+                    values: std::slice::from_mut(value),
+                    root: &|_| Spot::argument(0, holder.ty),
+                },
+                &inside,
+                &rules,
+            );
+        }
+    }
+
+    fn follow_in(&mut self, scope: &mut Scope<'_>, spot: &Spot, rules: &[Rule]) {
+        for rule in rules.iter().filter(|rule| spot.is_at(&rule.place)) {
+            let Some(number) = spot
+                .read(self.api, scope.values)
+                .and_then(|number| usize::try_from(number).ok())
+            else {
+                return;
+            };
+            let (place, is_index) = match rule.constraint() {
+                Some(Constraint::Len(place)) => (place, false),
+                Some(Constraint::Range(_, Amount::Len(place))) => (place, true),
+                _ => continue,
+            };
+            for array in scope.matching(self.api, place, &spot.items()) {
+                let Some(value) = array.get_mut(scope.values) else {
+                    continue;
+                };
+                let size = array
+                    .element(self.api, value)
+                    .map_or(1, |element| self.api[element].size.max(1));
+                if number < MOST_FOLLOWED_BYTES / size
+                    && !(is_index && array.count(self.api, value) > Some(number))
+                {
+                    self.resize(&array, value, number + usize::from(is_index));
+                }
+            }
+        }
+    }
+
+    pub(super) fn enforce_size(
+        &mut self,
+        draft: &mut Draft<'_>,
+        scope: &mut Scope<'_>,
+        spot: &Spot,
+        rules: &[Rule],
+        index: usize,
+    ) {
+        let api = self.api;
+        let is_kept = spot.edited && spot.get(scope.values) == Some(&Value::Zero);
+        let on_same_place = |rule: &&Rule| rule.place == rules[index].place;
+        match rules[index].constraint() {
+            Some(Constraint::Len(place)) => {
+                let is_len = |rule: &Rule| matches!(rule.constraint(), Some(Constraint::Len(_)));
+                let leads = !rules[..index].iter().filter(on_same_place).any(is_len);
+                self.enforce_len(
+                    draft,
+                    scope,
+                    spot,
+                    place,
+                    leads,
+                    rules.iter().filter(on_same_place),
+                );
+            }
+            _ if is_kept => {}
+            Some(Constraint::Range(low, high)) => {
+                let is_sized =
+                    |rule: &Rule| rule.measured().is_some() && rule.measured() != Some(&rule.place);
+                let is_constant = matches!(high, Amount::Constant(_));
+                if is_constant
+                    && rules[index].authority != Authority::Written
+                    && rules.iter().filter(on_same_place).any(is_sized)
+                {
+                    return;
+                }
+                let low = self.amount(draft, scope, spot, low).unwrap_or(0);
+                if let Amount::Len(place) = high {
+                    for array in scope.matching(api, place, &spot.items()) {
+                        self.ensure_count(
+                            draft,
+                            scope.values,
+                            &array,
+                            low.max(0) as usize + 1,
+                            false,
+                        );
+                    }
+                }
+                let Some(high) = self
+                    .amount(draft, scope, spot, high)
+                    .map(|high| high.min(spot.largest(api) + 1))
+                    .filter(|&high| high > low)
+                else {
+                    return;
+                };
+                let number = spot.read(api, scope.values);
+                if !number.is_some_and(|number| (low..high).contains(&number))
+                    && (number.is_some()
+                        || !is_constant
+                        || rules[index].authority == Authority::Written)
+                {
+                    // A learned bound is loose, and small numbers run faster.
+                    let span = if is_constant && rules[index].authority != Authority::Written {
+                        (high - low).min(64)
+                    } else {
+                        high - low
+                    };
+                    spot.write(
+                        api,
+                        scope.values,
+                        low + number.unwrap_or(0).rem_euclid(span),
+                    );
+                }
+            }
+            Some(Constraint::ArrayLen(amount)) => {
+                let count = self.amount(draft, scope, spot, amount).unwrap_or(0);
+                self.ensure_count(
+                    draft,
+                    scope.values,
+                    spot,
+                    count.clamp(0, LARGEST_OBJECT as i128) as usize,
+                    false,
+                );
+            }
+            Some(Constraint::Factors(factors)) => self.enforce_product(draft, scope, spot, factors),
+            _ => {}
+        }
+    }
+
+    /// With `leads`, the array decides the number. Otherwise another array has done so.
+    fn enforce_len<'r>(
+        &mut self,
+        draft: &mut Draft<'_>,
+        scope: &mut Scope<'_>,
+        spot: &Spot,
+        place: &Place,
+        mut leads: bool,
+        neighbours: impl Iterator<Item = &'r Rule>,
+    ) {
+        let api = self.api;
+        let (mut low, mut high) = (0, spot.largest(api));
+        for rule in neighbours.filter(|rule| rule.authority == Authority::Written || !self.lenient)
+        {
+            match (rule.constraint(), rule.authority) {
+                (Some(Constraint::NonZero), _) => low = low.max(1),
+                (Some(Constraint::Int(number)), _) => {
+                    (low, high) = ((*number).into(), (*number).into())
+                }
+                (
+                    Some(Constraint::Range(Amount::Constant(from), Amount::Constant(to))),
+                    authority,
+                ) => {
+                    low = low.max((*from).into());
+                    high = if authority == Authority::Written {
+                        high.min(i128::from(*to) - 1)
+                    } else {
+                        high
+                    };
+                }
+                _ => {}
+            }
+        }
+        for array in scope.matching(api, place, &spot.items()) {
+            let (Some(value), number) = (array.get(scope.values), spot.get(scope.values)) else {
+                continue;
+            };
+            let number_is_kept = spot.edited && number == Some(&Value::Zero);
+            let array_is_kept = array.edited && *value == Value::Zero;
+            // What one call gave together belongs together.
+            let is_pair = matches!((number, value), (Some(Value::Link(one)), Value::Link(other)) if one.call == other.call && one.origin != other.origin && !one.hops.is_empty());
+            if number_is_kept && array_is_kept || is_pair {
+                continue;
+            }
+            let count = self
+                .count(draft, scope.values, &array)
+                .filter(|_| !array_is_kept);
+            let wanted = match (count, spot.read(api, scope.values)) {
+                (Some(count), _) if leads => count as i128,
+                (_, number) if leads => number.unwrap_or(8).rem_euclid(4096),
+                (_, number) => number.unwrap_or(0),
+            };
+            let wanted = wanted.min(high).max(low).max(0) as usize;
+            if count != Some(wanted) {
+                self.ensure_count(draft, scope.values, &array, wanted, true);
+            }
+            let count = self.count(draft, scope.values, &array).unwrap_or(0);
+            spot.write(api, scope.values, count.min(wanted) as i128);
+            leads = false;
+        }
+    }
+
+    fn enforce_product(
+        &mut self,
+        draft: &mut Draft<'_>,
+        scope: &mut Scope<'_>,
+        array: &Spot,
+        factors: &[Amount],
+    ) {
+        let api = self.api;
+        let Some(value) = array.get(scope.values) else {
+            return;
+        };
+        let element = array
+            .element(api, value)
+            .or(api.target(array.ty))
+            .unwrap_or(TypeId::U8);
+        let most = if api.is_plain(element) || element == TypeId::VOID {
+            MOST_FOLLOWED_BYTES / 4 / api[element].size.max(1)
+        } else {
+            MOST_ITEMS
+        } as i128;
+        let mut numbers: SmallVec<[Spot; 3]> = SmallVec::new();
+        for factor in factors {
+            if let Amount::Value(place) | Amount::Index(place) | Amount::Len(place) = factor {
+                numbers.extend(
+                    scope
+                        .matching(api, place, &array.items())
+                        .into_iter()
+                        .filter(|spot| api.is_integer(spot.ty)),
+                );
+            }
+        }
+        for number in &numbers {
+            if !number
+                .read(api, scope.values)
+                .is_some_and(|number| (0..=most).contains(&number))
+            {
+                number.write(
+                    api,
+                    scope.values,
+                    1 + number.read(api, scope.values).unwrap_or(0).rem_euclid(16),
+                );
+            }
+        }
+        loop {
+            let product = factors.iter().fold(1i128, |product, factor| {
+                product.saturating_mul(self.amount(draft, scope, array, factor).unwrap_or(1))
+            });
+            let largest = numbers
+                .iter()
+                .filter_map(|number| Some((number.read(api, scope.values)?, number)))
+                .max_by_key(|(value, _)| *value);
+            match largest.filter(|(value, _)| product > most && *value > 1) {
+                Some((value, number)) => number.write(api, scope.values, value / 2),
+                None => {
+                    let is_index = factors
+                        .iter()
+                        .any(|factor| matches!(factor, Amount::Index(_)));
+                    return self.ensure_count(
+                        draft,
+                        scope.values,
+                        array,
+                        product.clamp(0, LARGEST_OBJECT as i128) as usize,
+                        !is_index,
+                    );
+                }
+            }
+        }
+    }
+
+    /// The least that `amount` is, for the rule's subject at `spot`.
+    fn amount(
+        &mut self,
+        draft: &Draft<'_>,
+        scope: &mut Scope<'_>,
+        spot: &Spot,
+        amount: &Amount,
+    ) -> Option<i128> {
+        let (Amount::Len(place) | Amount::Value(place) | Amount::Index(place)) = amount else {
+            return if let Amount::Constant(number) = amount {
+                Some((*number).into())
+            } else {
+                None
+            };
+        };
+        let found = scope.matching(self.api, place, &spot.items());
+        let one = |other: Spot| match self.api.is_integer(other.ty) {
+            true => other.read(self.api, scope.values),
+            false => self
+                .count(draft, scope.values, &other)
+                .map(|count| count as i128),
+        };
+        Some(
+            found.into_iter().filter_map(one).min()?
+                + i128::from(matches!(amount, Amount::Index(_))),
+        )
+    }
+
+    /// The number of elements at `array`, if the program knows it.
+    #[inline]
+    fn count(&self, draft: &Draft<'_>, values: &[Value], array: &Spot) -> Option<usize> {
+        match self.shared(draft.earlier(), array.get(values)?)? {
+            Value::Zero if self.api.target(array.ty).is_some() => Some(0),
+            Value::File(_) => Some(callsmith_worker::layout::file_name(0).len()),
+            value => array.count(self.api, value),
+        }
+    }
+
+    /// Gives `array` at least (or, with `exactly`, just) `count` elements, in a new object if the
+    /// one there cannot be resized.
+    fn ensure_count(
+        &mut self,
+        draft: &mut Draft<'_>,
+        values: &mut [Value],
+        array: &Spot,
+        count: usize,
+        exactly: bool,
+    ) {
+        let api = self.api;
+        let present = self.count(draft, values, array);
+        let Some(value) = array.get_mut(values) else {
+            return;
+        };
+        if present.is_some_and(|present| present == count || !exactly && present > count)
+            && !(array.edited && *value == Value::Zero)
+        {
+            return;
+        }
+        if let Some(target) = api
+            .target(array.ty)
+            .filter(|_| !matches!(value, Value::Object(_)))
+        {
+            // The library's own struct is one element, which will do for that.
+            let is_lone = matches!(value, Value::Link(_))
+                && !api.is_plain(target)
+                && target != TypeId::VOID
+                && count <= 1;
+            if is_lone
+                || matches!(value, Value::File(_))
+                || self.lenient && *value == Value::Zero && !exactly
+            {
+                return;
+            }
+            *value = self.new_object(
+                draft,
+                array,
+                if target == TypeId::VOID {
+                    TypeId::U8
+                } else {
+                    target
+                },
+            );
+        }
+        self.resize(array, value, count);
+    }
+}

@@ -1,0 +1,84 @@
+//! The single changes that experiments ask for. None of them repairs the call that it changes.
+
+use std::sync::Arc;
+
+use callsmith_api::model::FunctionId;
+use callsmith_program::{Call, Channel, Program, Value};
+
+use super::links::Need;
+use super::{Author, Draft};
+use crate::spot::Spot;
+
+impl Author<'_> {
+    /// `program` with a new value at `spot`, which for a pointer is not NULL.
+    pub fn with_pointer(
+        &mut self,
+        program: &Program,
+        position: usize,
+        spot: &Spot,
+    ) -> Option<Program> {
+        self.replaced(program, position, spot, |author, draft| {
+            match author.api.target(spot.ty) {
+                Some(_) => Some(author.pointer(draft, spot)).filter(|value| *value != Value::Zero),
+                None => Some(author.value(draft, spot)),
+            }
+        })
+    }
+
+    /// `program` with something that the library made at `spot`.
+    pub fn with_made(
+        &mut self,
+        program: &Program,
+        position: usize,
+        spot: &Spot,
+    ) -> Option<Program> {
+        self.replaced(program, position, spot, |author, draft| {
+            author.link(draft, spot, Need::Made)
+        })
+    }
+
+    fn replaced(
+        &mut self,
+        program: &Program,
+        position: usize,
+        spot: &Spot,
+        make: impl FnOnce(&mut Self, &mut Draft<'_>) -> Option<Value>,
+    ) -> Option<Program> {
+        let mut variant = program.clone();
+        let mut draft = Draft {
+            function: variant.calls[position].function,
+            calls: &mut variant.calls,
+            at: position,
+            depth: 0,
+        };
+        let (value, at) = (make(self, &mut draft)?, draft.at);
+        spot.set(&mut variant.call_mut(at).args, value);
+        Some(variant)
+    }
+
+    /// Adds one call, and no other, with `value` as `argument` and zero for the rest.
+    pub fn append_with(
+        &self,
+        program: &mut Program,
+        function: FunctionId,
+        argument: u8,
+        value: Value,
+    ) {
+        let mut args = vec![Value::Zero; self.api[function].signature.params.len()];
+        args[usize::from(argument)] = value;
+        let id = super::calls::free_id(&program.calls);
+        program.calls.push(Arc::new(Call {
+            id,
+            function,
+            args,
+            variadic: Vec::new(),
+        }));
+    }
+
+    /// `program` with something to read in `channel`.
+    pub fn with_channel(&mut self, program: &Program, channel: Channel) -> Program {
+        let mut variant = program.clone();
+        *variant.channel_mut(channel) = self.random_bytes(16, channel != Channel::Random);
+        variant
+    }
+}

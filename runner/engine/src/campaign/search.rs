@@ -1,0 +1,364 @@
+//! Runs batches of programs, and deals with the few that come back: new ones join the corpus,
+//! and faulting ones go to triage.
+
+use std::time::Duration;
+
+use callsmith_core::Result;
+use callsmith_core::fault::Kind;
+use callsmith_program::{Channel, Program};
+use callsmith_worker::{End, Listen, Mode, Outcome};
+use libafl::corpus::CorpusId;
+use rustc_hash::FxHashMap;
+
+use super::glue::Corpus;
+use super::schedule::{self, Entry};
+use crate::author::{Author, remove_call};
+use crate::hints::Hints;
+use crate::lab::{Build, Lab};
+use crate::learn::Bench;
+use crate::lower;
+use crate::minimise::Minimiser;
+use crate::plan::Style;
+use crate::triage::{Triage, is_always_a_bug};
+
+/// One mutant in this many is also run under the sanitizers, as is every new program.
+const SAMPLED: usize = 128;
+const TRIM_ATTEMPTS: usize = 24;
+/// What a timeout is charged to the entry that led to it, for each millisecond of the limit.
+const COST_OF_A_MILLISECOND: u64 = 1_000_000;
+
+const CHANNELS: [Channel; 5] = [
+    Channel::Stdin,
+    Channel::Random,
+    Channel::Environment,
+    Channel::Files,
+    Channel::Socket,
+];
+
+pub struct Search<'a> {
+    pub author: Author<'a>,
+    pub lab: Lab<'a>,
+    pub triage: Triage,
+    pub hints: Hints,
+    /// The time that each program of the search gets, and that a suspected hang gets.
+    pub time_limit: Duration,
+    pub patience: Duration,
+    /// The programs that wait for the sanitizers, with their place in the corpus.
+    pub unchecked: Vec<(Option<CorpusId>, Program)>,
+    /// The programs that reached new edges since the front end last asked.
+    pub pioneers: Vec<Program>,
+    /// How often each function's ownership has been looked into.
+    pub looks: FxHashMap<callsmith_api::model::FunctionId, u32>,
+    /// The queued programs.
+    pub programs: Vec<Program>,
+    outcomes: Vec<Outcome>,
+}
+
+/// What a batch did for the entry that it came from.
+#[derive(Default)]
+pub struct Yield {
+    pub ran: usize,
+    pub new_edges: bool,
+    pub penalty: u64,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(author: Author<'a>, lab: Lab<'a>) -> Self {
+        let (time_limit, patience) = match author.style {
+            Style::Case => (Duration::from_millis(4), Duration::from_millis(250)),
+            Style::Library => (Duration::from_millis(10), Duration::from_secs(2)),
+        };
+        let (triage, hints, looks) = Default::default();
+        Self {
+            author,
+            lab,
+            triage,
+            hints,
+            time_limit,
+            patience,
+            unchecked: Vec::new(),
+            pioneers: Vec::new(),
+            looks,
+            programs: Vec::new(),
+            outcomes: Vec::new(),
+        }
+    }
+
+    pub fn bench(&mut self, build: Build, time_limit: Duration) -> Bench<'_, 'a> {
+        Bench {
+            api: self.author.api,
+            author: &mut self.author,
+            lab: &mut self.lab,
+            build,
+            time_limit,
+        }
+    }
+
+    pub fn begin_batch(&mut self) {
+        self.lab.clear_queue();
+        self.programs.clear();
+    }
+
+    /// Returns whether there is room for more.
+    #[inline]
+    pub fn queue(&mut self, program: Program) -> bool {
+        if self.lab.queue(&program) {
+            self.programs.push(program);
+        }
+        !self.lab.is_queue_full()
+    }
+
+    /// Runs programs that did not come from mutation.
+    pub fn try_programs(
+        &mut self,
+        corpus: &mut Corpus<'_>,
+        mut programs: Vec<Program>,
+    ) -> Result<()> {
+        programs.reverse();
+        while !programs.is_empty() {
+            self.begin_batch();
+            while programs.pop().is_some_and(|program| self.queue(program)) {}
+            let ran = self
+                .run_batch(corpus, Listen::Distance, self.time_limit)?
+                .ran;
+            programs.extend(self.programs.drain(ran..).rev());
+        }
+        Ok(())
+    }
+
+    pub fn run_batch(
+        &mut self,
+        corpus: &mut Corpus<'_>,
+        listen: Listen,
+        time_limit: Duration,
+    ) -> Result<Yield> {
+        let (mut outcomes, programs) = (
+            std::mem::take(&mut self.outcomes),
+            std::mem::take(&mut self.programs),
+        );
+        let mode = Mode {
+            search: true,
+            listen,
+            ..Mode::plain(time_limit)
+        };
+        let mut found = Yield {
+            ran: self.lab.run_queued(Build::Fast, mode, &mut outcomes)?,
+            ..Yield::default()
+        };
+        let lenient = std::mem::take(&mut self.author.lenient);
+        // A comparison's last gain in the batch is its best.
+        let mut closest: FxHashMap<u32, u32> = FxHashMap::default();
+        closest.extend(
+            outcomes
+                .iter()
+                .flat_map(|outcome| outcome.gains.iter().map(|&gain| (gain, outcome.index))),
+        );
+        for mut outcome in outcomes.drain(..) {
+            let (program, index) = (&programs[outcome.index as usize], outcome.index);
+            outcome.gains.retain(|gain| closest[gain] == index);
+            if let Some(crash) = outcome.crash() {
+                let mut bench = Bench {
+                    api: self.author.api,
+                    author: &mut self.author,
+                    lab: &mut self.lab,
+                    build: Build::Fast,
+                    time_limit,
+                };
+                if !lenient || is_always_a_bug(&bench, crash) {
+                    self.triage
+                        .crash(&mut bench, program, crash, self.patience)?;
+                }
+                if crash.kind == Kind::Timeout {
+                    found.penalty += time_limit.as_millis() as u64 * COST_OF_A_MILLISECOND;
+                }
+            }
+            if outcome
+                .crash()
+                .is_none_or(|crash| crash.kind == Kind::Abort)
+                && !matches!(outcome.end, End::Invalid)
+            {
+                let entry = Entry {
+                    lenient,
+                    slow: time_limit > self.time_limit,
+                    ..Entry::default()
+                };
+                found.new_edges |= self.admit(corpus, program.clone(), outcome, entry)?;
+            }
+        }
+        let first = self.author.dice.below(SAMPLED);
+        let sample = programs[..found.ran]
+            .iter()
+            .skip(first)
+            .step_by(SAMPLED)
+            .filter(|_| !lenient);
+        self.unchecked
+            .extend(sample.map(|program| (None, program.clone())));
+        (self.outcomes, self.programs, self.author.lenient) = (outcomes, programs, lenient);
+        Ok(found)
+    }
+
+    /// Adds a program to the corpus if it is still new. Returns whether it reached a new edge.
+    fn admit(
+        &mut self,
+        corpus: &mut Corpus<'_>,
+        mut program: Program,
+        mut outcome: Outcome,
+        mut entry: Entry,
+    ) -> Result<bool> {
+        let new = self.lab.worker(Build::Fast)?.unseen(&outcome);
+        let consults =
+            |channel: &Channel| outcome.consulted >> lower::source(*channel) as u8 & 1 == 1;
+        let channels: Vec<Channel> = CHANNELS
+            .into_iter()
+            .filter(|channel| consults(channel) && !self.author.channels.contains(channel))
+            .collect();
+        if new.is_empty() && outcome.gains.is_empty() && channels.is_empty() {
+            self.lab.worker(Build::Fast)?.mark_seen(&outcome);
+            return Ok(false);
+        }
+        self.author.channels.extend(&channels);
+        let unran: Vec<usize> = (0..program.calls.len())
+            .rev()
+            .filter(|&position| !outcome.ran(position))
+            .collect();
+        let mut ran = program.clone();
+        unran
+            .into_iter()
+            .for_each(|position| remove_call(self.author.api, &mut ran, position));
+        if self.author.is_whole(&ran) {
+            program = ran;
+        }
+        if !new.is_empty()
+            && outcome.gains.is_empty() | (self.author.style == Style::Library)
+            && !entry.slow
+        {
+            self.trim(&mut program, &mut outcome, &new)?;
+        }
+        self.lab.worker(Build::Fast)?.mark_seen(&outcome);
+        let Some(id) = corpus.offer(
+            &program,
+            &outcome,
+            !outcome.gains.is_empty() || !channels.is_empty(),
+        )?
+        else {
+            return Ok(false);
+        };
+        if entry.lenient {
+            let mut lawful = program.clone();
+            self.author.repair(&mut lawful);
+            entry.lenient = lawful != program;
+        }
+        entry.cost = schedule::cost(&program, &outcome);
+        let is_lawful = !entry.lenient;
+        corpus
+            .schedule()
+            .enter(id, entry, &outcome, self.author.style == Style::Case);
+        let is_pioneer = corpus
+            .schedule()
+            .entry(id)
+            .is_some_and(|entry| entry.pioneer);
+        if is_lawful && outcome.crash().is_none() {
+            self.unchecked.push((Some(id), program.clone()));
+        }
+        self.triage.repaired.extend(
+            channels
+                .into_iter()
+                .map(|channel| self.author.with_channel(&program, channel)),
+        );
+        self.pioneers.extend(is_pioneer.then_some(program));
+        Ok(is_pioneer)
+    }
+
+    /// Drops the calls and bytes that the new edges do not need.
+    fn trim(
+        &mut self,
+        program: &mut Program,
+        outcome: &mut Outcome,
+        new: &[(u32, u8)],
+    ) -> Result<()> {
+        let (mode, entry) = (
+            Mode {
+                edges: true,
+                ..Mode::plain(self.time_limit)
+            },
+            self.author.entry,
+        );
+        let mut keeps = |variant: &Program| {
+            if entry.is_some_and(|entry| {
+                variant
+                    .calls
+                    .last()
+                    .is_none_or(|last| last.function != entry)
+            }) {
+                return Ok(false);
+            }
+            let tried = self.lab.run(Build::Fast, variant, mode)?.outcome;
+            let is_alike = tried.crash().map(|crash| crash.kind)
+                == outcome.crash().map(|crash| crash.kind)
+                && tried.skipped == 0;
+            let kept = is_alike
+                && new
+                    .iter()
+                    .all(|edge| tried.edges.binary_search(edge).is_ok());
+            if kept {
+                (outcome.edges, outcome.work, outcome.end) = (tried.edges, tried.work, tried.end);
+            }
+            Ok(kept)
+        };
+        let is_library = self.author.style == Style::Library;
+        let mut minimiser = Minimiser {
+            author: &mut self.author,
+            keeps: &mut keeps,
+            budget: TRIM_ATTEMPTS + program.calls.len(),
+            bold: false,
+            repairs: true,
+        };
+        minimiser.calls(program)?;
+        if is_library {
+            minimiser.buffers(program, 32)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Runs the waiting programs under the sanitizers. One that faults there leaves the corpus.
+    pub fn check(&mut self, corpus: &mut Corpus<'_>) -> Result<()> {
+        let (ids, programs): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.unchecked).into_iter().unzip();
+        if programs.is_empty() {
+            return Ok(());
+        }
+        let time_limit = self.time_limit * 8;
+        let outcomes = self.lab.run_all(
+            Build::Sanitized,
+            &programs,
+            Mode {
+                leaks: true,
+                ..Mode::plain(time_limit)
+            },
+        )?;
+        let mut bench = Bench {
+            api: self.author.api,
+            author: &mut self.author,
+            lab: &mut self.lab,
+            build: Build::Sanitized,
+            time_limit,
+        };
+        for ((id, program), outcome) in ids.into_iter().zip(&programs).zip(outcomes) {
+            match outcome.crash() {
+                Some(crash) if crash.kind == Kind::Timeout => {}
+                Some(crash) => {
+                    // The fast build has seen any other crash for itself.
+                    if crash.reported || id.is_some() {
+                        self.triage
+                            .crash(&mut bench, program, crash, self.patience)?;
+                    }
+                    id.into_iter().for_each(|id| corpus.schedule().expel(id));
+                }
+                None if outcome.reports.is_empty() && outcome.leaks.is_empty() => {}
+                None => self.triage.lesser_faults(&mut bench, program, &outcome)?,
+            }
+        }
+        Ok(())
+    }
+}

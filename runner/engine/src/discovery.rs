@@ -1,0 +1,62 @@
+//! A fault that has been confirmed and judged, and the form in which users see it.
+
+use std::path::Path;
+
+use callsmith_api::model::{Api, FunctionId};
+use callsmith_core::Result;
+use callsmith_core::fault::Fault;
+use callsmith_core::report::{Class, Finding};
+use callsmith_core::run::Run;
+use callsmith_program::{Program, c_form, text_form};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Discovery {
+    pub class: Class,
+    pub fault: Fault,
+    /// The function during whose call it happened. A leak belongs to the program's last call.
+    pub function: FunctionId,
+    pub program: Program,
+    /// Why it has its class, in a sentence.
+    pub evidence: String,
+    /// The program's objects that the library frees, as [`c_form::Options::freed`] numbers them.
+    pub freed: Vec<usize>,
+}
+
+impl Discovery {
+    /// `scope` names the library or case, and enters the finding's id.
+    pub fn finding(&self, run: &Run, scope: &str, api: &Api) -> Finding {
+        Finding {
+            evidence: self.evidence.clone(),
+            calls: c_form::calls(api, &self.program),
+            ..Finding::from_fault(scope, self.class, &self.fault, run.symbolizer())
+        }
+    }
+
+    /// Writes the program and its C reproducer under `findings/ID` in the output folder.
+    pub fn save(
+        &self,
+        run: &Run,
+        api: &Api,
+        finding: &mut Finding,
+        options: &c_form::Options,
+    ) -> Result<()> {
+        let comment = format!("{}\n{}", finding.headline(), self.evidence);
+        let options = c_form::Options {
+            comment,
+            freed: self.freed.clone(),
+            ..options.clone()
+        };
+        let folder = Path::new("findings").join(&finding.id);
+        run.out().write(
+            folder.join("program.txt"),
+            text_form::print(api, &self.program),
+        )?;
+        let path = run.out().write(
+            folder.join("repro.c"),
+            c_form::reproducer(api, &self.program, &options),
+        )?;
+        finding.reproducer = Some(path.display().to_string());
+        Ok(())
+    }
+}

@@ -1,0 +1,230 @@
+//! Runs programs on either build of a target, one at a time or in batches.
+
+use std::time::Duration;
+
+use callsmith_core::fault::Fault;
+use callsmith_core::run::Run;
+use callsmith_core::sandbox::Policy;
+use callsmith_core::{IoContext, Result};
+use callsmith_program::Program;
+use callsmith_program::c_form::Assertion;
+use callsmith_worker::{Batch, End, Mode, Options, Outcome, Worker};
+use tempfile::TempDir;
+
+use crate::lower::{Extras, Layout, Notes, lower};
+use crate::target::Target;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Build {
+    Fast,
+    Sanitized,
+}
+
+/// One run of one program.
+#[derive(Clone, Debug, Default)]
+pub struct Trial {
+    pub outcome: Outcome,
+    pub layout: Layout,
+}
+
+/// A target's workers, which start on first use and die with the thread that used them.
+pub struct Lab<'t> {
+    pub target: &'t Target,
+    /// What each worker starts with, but for its scratch folder.
+    pub options: Options,
+    /// The results that are checked after each call.
+    pub asserts: Vec<Assertion>,
+    /// How many programs have run.
+    pub executions: u64,
+    workers: [Option<Worker>; 2],
+    scratch: TempDir,
+    batch: Batch,
+}
+
+impl<'t> Lab<'t> {
+    pub fn new(run: &Run, target: &'t Target) -> Result<Self> {
+        let scratch = run.out().scratch()?;
+        let options = Options::new(run.policy(scratch.path()));
+        Ok(Self {
+            target,
+            options,
+            asserts: Vec::new(),
+            executions: 0,
+            workers: [None, None],
+            scratch,
+            batch: Batch::default(),
+        })
+    }
+
+    /// Makes the workers as good as new, which costs far less than starting others.
+    pub fn forget(&mut self) -> Result<()> {
+        self.executions = 0;
+        self.workers
+            .iter_mut()
+            .flatten()
+            .try_for_each(Worker::forget)
+    }
+
+    pub fn worker(&mut self, build: Build) -> Result<&mut Worker> {
+        let build = if self.target.fast().sanitizer.is_some() {
+            Build::Fast
+        } else {
+            build
+        };
+        let slot = &mut self.workers[build as usize];
+        match slot {
+            Some(worker) => Ok(worker),
+            None => {
+                let image = if build == Build::Fast {
+                    self.target.fast()
+                } else {
+                    self.target.sanitized()?
+                };
+                let scratch = self.scratch.path().join((build as usize).to_string());
+                std::fs::create_dir_all(&scratch).or_tool("create", &scratch)?;
+                let options = Options {
+                    policy: Policy {
+                        scratch,
+                        ..self.options.policy.clone()
+                    },
+                    ..self.options.clone()
+                };
+                Ok(slot.insert(Worker::start(image, options)?))
+            }
+        }
+    }
+
+    /// Runs one program. One that is too large to run is [`End::Invalid`].
+    pub fn run(&mut self, build: Build, program: &Program, mode: Mode) -> Result<Trial> {
+        self.run_noting(build, program, mode, None)
+    }
+
+    pub fn run_noting(
+        &mut self,
+        build: Build,
+        program: &Program,
+        mode: Mode,
+        notes: Option<&mut dyn Notes>,
+    ) -> Result<Trial> {
+        let (mut layout, mut outcomes) = (Layout::default(), Vec::new());
+        self.batch.clear();
+        let notes = notes.map(|notes| notes as &mut dyn Notes);
+        lower(
+            self.target,
+            program,
+            &mut self.batch,
+            &mut Extras {
+                asserts: &self.asserts,
+                layout: Some(&mut layout),
+                notes,
+            },
+        );
+        self.run_queued(
+            build,
+            Mode {
+                search: false,
+                ..mode
+            },
+            &mut outcomes,
+        )?;
+        Ok(Trial {
+            outcome: outcomes.pop().unwrap_or_else(invalid),
+            layout,
+        })
+    }
+
+    /// Runs a program where a crash counts: in a new process, with the sanitizers on.
+    pub fn confirm(
+        &mut self,
+        program: &Program,
+        time_limit: Duration,
+    ) -> Result<(Trial, Vec<Fault>)> {
+        self.worker(Build::Sanitized)?.restart()?;
+        let trial = self.run(
+            Build::Sanitized,
+            program,
+            Mode {
+                leaks: true,
+                watch: true,
+                edges: true,
+                ..Mode::plain(time_limit)
+            },
+        )?;
+        let faults = self.worker(Build::Sanitized)?.faults(&trial.outcome);
+        Ok((trial, faults))
+    }
+
+    /// Runs each program, and returns its outcome.
+    pub fn run_all(
+        &mut self,
+        build: Build,
+        programs: &[Program],
+        mode: Mode,
+    ) -> Result<Vec<Outcome>> {
+        let mut all: Vec<Outcome> = programs.iter().map(|_| invalid()).collect();
+        let mut waiting = programs.iter().enumerate().peekable();
+        while waiting.peek().is_some() {
+            self.clear_queue();
+            let mut queued = Vec::new();
+            while let Some((index, program)) = waiting.next_if(|_| !self.batch.is_full()) {
+                queued.extend(self.queue(program).then_some(index));
+            }
+            let mut outcomes = Vec::new();
+            self.run_queued(
+                build,
+                Mode {
+                    search: false,
+                    ..mode
+                },
+                &mut outcomes,
+            )?;
+            for outcome in outcomes {
+                let index = queued[outcome.index as usize];
+                all[index] = outcome;
+            }
+        }
+        Ok(all)
+    }
+
+    pub(crate) fn clear_queue(&mut self) {
+        self.batch.clear();
+    }
+
+    /// Adds a program to the next batch, unless it is too large to run.
+    #[inline]
+    pub(crate) fn queue(&mut self, program: &Program) -> bool {
+        lower(
+            self.target,
+            program,
+            &mut self.batch,
+            &mut Extras {
+                asserts: &self.asserts,
+                ..Extras::default()
+            },
+        )
+    }
+
+    pub(crate) fn is_queue_full(&self) -> bool {
+        self.batch.is_full()
+    }
+
+    /// Returns how many of the queued programs ran.
+    pub(crate) fn run_queued(
+        &mut self,
+        build: Build,
+        mode: Mode,
+        outcomes: &mut Vec<Outcome>,
+    ) -> Result<usize> {
+        let batch = std::mem::take(&mut self.batch);
+        let ran = self
+            .worker(build)
+            .and_then(|worker| worker.run(&batch, mode, outcomes));
+        self.batch = batch;
+        self.executions += ran.as_ref().map_or(0, |&ran| ran as u64);
+        ran
+    }
+}
+
+fn invalid() -> Outcome {
+    Outcome::ending(End::Invalid)
+}

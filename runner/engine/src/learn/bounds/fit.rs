@@ -1,0 +1,177 @@
+//! Finds the formula by which the elements that a call needs depend on its arguments.
+
+use callsmith_api::model::TypeKind;
+use callsmith_core::Result;
+use callsmith_program::Program;
+
+use super::measure::Array;
+use crate::learn::{Bench, with_number};
+use crate::spot::{self, Spot};
+
+const MOST_SUSPECTS: usize = 40;
+const LARGEST_FACTOR: i128 = 1 << 17;
+
+pub enum Formula {
+    Constant(usize),
+    /// `scale * number + offset`
+    Linear {
+        number: Spot,
+        scale: i128,
+        offset: i128,
+    },
+    /// `scale` times the product of the numbers.
+    Product {
+        numbers: Vec<Spot>,
+        scale: i128,
+    },
+    /// It follows these numbers in some other way.
+    Tangled(Vec<Spot>),
+    /// It follows the length of another array.
+    Follows(Spot),
+}
+
+/// `program` has `array` at exactly the length `need`, and the call at `position` is measured.
+pub fn fit(
+    bench: &mut Bench<'_, '_>,
+    array: &Array,
+    position: usize,
+    program: &mut Program,
+    mut need: usize,
+) -> Result<Formula> {
+    let api = bench.api;
+    let is_quantity =
+        |spot: &Spot| matches!(api[spot.ty].kind, TypeKind::Int { .. }) && !spot.in_callback;
+    let suspects = spot::integers(api, &program.calls[position])
+        .into_iter()
+        .map(|(spot, _)| spot)
+        .filter(is_quantity);
+    let mut numbers = Vec::new();
+    for spot in suspects.take(MOST_SUSPECTS).collect::<Vec<_>>() {
+        let Some(number) = spot
+            .read(api, &program.calls[position].args)
+            .filter(|number| (0..LARGEST_FACTOR).contains(number))
+        else {
+            continue;
+        };
+        let with =
+            |program: &Program, number: i128| with_number(api, program, position, &spot, number);
+        if number < spot.largest(api) && array.overflows(bench, &mut with(program, number + 1))? {
+            numbers.push(spot);
+            continue;
+        }
+        // A fixed header may hide the number until it is larger, and a division may round it.
+        let larger = (need as i128).max(number) + 9;
+        let mut moved = with(program, larger);
+        if larger <= spot.largest(api) && array.overflows(bench, &mut moved)? {
+            if let Some(larger_need) = array.need(bench, &mut moved, need)? {
+                (*program, need) = (moved, larger_need);
+                numbers.push(spot);
+            }
+        } else if number > 2
+            && need > 2
+            && !array.overflows(
+                bench,
+                &mut array.resized(bench, &with(program, number - 1), need - 1),
+            )?
+        {
+            // It may stand at the largest value that the call accepts; a magic number needs nothing.
+            let mut lower = with(program, number - 2);
+            if let Some(lower_need) = array
+                .need(bench, &mut lower, 0)?
+                .filter(|&lower_need| lower_need > 1 && lower_need * 3 >= need)
+                && array.overflows(bench, &mut with(&lower, number - 1))?
+            {
+                (*program, need) = (lower, lower_need);
+                numbers.push(spot);
+            }
+        }
+    }
+    if numbers.is_empty() {
+        return follows(bench, array, position, program)
+            .map(|other| other.map_or(Formula::Constant(need), Formula::Follows));
+    }
+    let mut slopes = Vec::new();
+    for spot in &numbers {
+        slopes.push((
+            spot.read(api, &program.calls[position].args).unwrap_or(0),
+            slope(bench, array, position, program, spot, need)?,
+        ));
+    }
+    let need = need as i128;
+    let product: i128 = slopes
+        .iter()
+        .fold(1, |product, (number, _)| product.saturating_mul(*number));
+    Ok(match slopes[..] {
+        [(number, Some(scale))] => Formula::Linear {
+            number: numbers.remove(0),
+            scale,
+            offset: need - scale * number,
+        },
+        [(number, None)]
+            if number > 1 && need % (number * number) == 0 && need / (number * number) <= 4 =>
+        {
+            Formula::Product {
+                numbers: vec![numbers[0].clone(); 2],
+                scale: need / (number * number),
+            }
+        }
+        _ if product > 0
+            && need % product == 0
+            && slopes
+                .iter()
+                .all(|&(number, slope)| slope.is_some_and(|slope| slope * number == need)) =>
+        {
+            Formula::Product {
+                numbers,
+                scale: need / product,
+            }
+        }
+        _ => Formula::Tangled(numbers),
+    })
+}
+
+/// How many more elements each step of the number takes, if that is the same for two steps.
+fn slope(
+    bench: &mut Bench<'_, '_>,
+    array: &Array,
+    position: usize,
+    program: &Program,
+    spot: &Spot,
+    need: usize,
+) -> Result<Option<i128>> {
+    let api = bench.api;
+    let number = spot.read(api, &program.calls[position].args).unwrap_or(0);
+    let mut gained = |step: i128| {
+        let mut variant = with_number(api, program, position, spot, number + step);
+        Ok::<_, callsmith_core::Error>(
+            array
+                .need(bench, &mut variant, if step > 0 { need - 1 } else { 0 })?
+                .map_or(0, |other| other as i128 - need as i128),
+        )
+    };
+    let slope = gained(1)?;
+    let is_straight = slope > 0 && (gained(2)? == 2 * slope || number > 1 && gained(-1)? == -slope);
+    Ok(is_straight.then_some(slope))
+}
+
+/// Another array of the call that makes this one overflow when it is longer.
+fn follows(
+    bench: &mut Bench<'_, '_>,
+    array: &Array,
+    position: usize,
+    program: &Program,
+) -> Result<Option<Spot>> {
+    let api = bench.api;
+    let parts = spot::all(api, &program.calls[position]);
+    let others = parts.into_iter().filter(|(spot, value)| {
+        spot.is_resizable(api, value) && !array.spot.is_within(spot) && !spot.is_within(&array.spot)
+    });
+    for (spot, _) in others.take(8) {
+        let other = Array { position, spot };
+        let longer = other.count(bench, program).max(array.count(bench, program)) + 9;
+        if array.overflows(bench, &mut other.resized(bench, program, longer))? {
+            return Ok(Some(other.spot));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,200 @@
+//! Conduct that no rule forbids, but that a library's own users do not engage in. A fault that
+//! needs such conduct is not worth a maintainer's time.
+
+use callsmith_api::model::{Api, TypeId, TypeKind};
+use callsmith_core::Result;
+use callsmith_core::fault::Kind;
+use callsmith_program::{Callback, Origin, Program, Value};
+
+use super::{Bench, Explanation, ownership, with_number, with_value};
+use crate::author::is_same_link;
+use crate::spot::{self, Spot};
+
+/// Larger integers and floats, and negative integers other than -1, are extreme.
+const ORDINARY: i128 = 1 << 16;
+
+/// Says whether a variant still has the fault.
+pub type Recurs<'r> = &'r mut dyn FnMut(&mut Bench<'_, '_>, &Program) -> Result<bool>;
+
+/// `program` is minimal, and has a fault of this kind.
+pub fn explain(
+    bench: &mut Bench<'_, '_>,
+    program: &Program,
+    kind: Kind,
+    recurs: Recurs<'_>,
+) -> Explanation {
+    let api = bench.api;
+    if kind == Kind::OutOfMemory {
+        return Ok(Some("The call asks for more memory than a program may use; limiting sizes is the caller's job.".to_owned()));
+    }
+    for (position, call) in program.calls.iter().enumerate().rev() {
+        let function = &api[call.function];
+        if function.signature.variadic {
+            return Ok(Some(format!(
+                "`{}` takes further arguments, whose number and types the header does not give.",
+                function.name
+            )));
+        }
+        let objects = ownership::objects(bench, call);
+        if objects.iter().enumerate().any(|(index, (_, one))| {
+            objects[..index]
+                .iter()
+                .any(|(_, other)| is_same_link(one, other))
+        }) {
+            return Ok(Some(format!(
+                "`{}` is given the same object twice.",
+                function.name
+            )));
+        }
+        for (spot, value) in spot::all(api, call) {
+            let complaint = match value {
+                Value::Function(_) => {
+                    "is one of the library's own functions, which was not written for that role"
+                }
+                Value::Callback(callback) if **callback == Callback::Escapes => {
+                    "leaves by longjmp, after which the library's objects may be incomplete"
+                }
+                Value::Callback(_) if is_made_up_service(api, &spot) => {
+                    "is a generated callback, which reports work that it has not done"
+                }
+                Value::Link(link)
+                    if link.origin != Origin::Result
+                        && link.hops.is_empty()
+                        && is_reused(bench, call, &spot) =>
+                {
+                    "is memory that an earlier call is still using"
+                }
+                _ if let Some(ordinary) = ordinary(api, &spot, value) => {
+                    let mut is_needed = true;
+                    for number in ordinary {
+                        is_needed = is_needed
+                            && !recurs(bench, &with_number(api, program, position, &spot, number))?;
+                    }
+                    if !is_needed {
+                        continue;
+                    }
+                    "is an extreme or undeclared value, and the fault goes with an ordinary one"
+                }
+                Value::Zero
+                    if api.target(spot.ty).is_some()
+                        && spot.path.is_empty()
+                        && kind.is_memory_fault() =>
+                {
+                    let filled =
+                        bench
+                            .author
+                            .with_pointer(program, position, &spot)
+                            .filter(|variant| {
+                                *variant != with_value(program, position, &spot, Value::Zero)
+                            });
+                    match filled {
+                        Some(variant)
+                            if kind == Kind::NullDereference && !recurs(bench, &variant)? =>
+                        {
+                            "is NULL, and the fault goes when it is not"
+                        }
+                        _ => continue,
+                    }
+                }
+                _ => continue,
+            };
+            return Ok(Some(format!("{} {complaint}.", bench.name(call, &spot))));
+        }
+    }
+    Ok(None)
+}
+
+/// Whether a callback returns something or is given memory to fill.
+fn is_made_up_service(api: &Api, spot: &Spot) -> bool {
+    let is_output = |ty: TypeId| matches!(api[ty].kind, TypeKind::Pointer { target, read_only: false } if api.is_plain(target));
+    let signature = callsmith_program::typing::callback_signature(api, spot.ty);
+    signature.is_some_and(|signature| {
+        signature.result.ty != TypeId::VOID
+            || signature.params.iter().any(|param| is_output(param.ty))
+    })
+}
+
+/// Whether the call overwrites a buffer, a pointer or a struct that another call was given.
+fn is_reused(bench: &Bench<'_, '_>, call: &callsmith_program::Call, spot: &Spot) -> bool {
+    match bench.api[spot.ty].kind {
+        TypeKind::Pointer {
+            target,
+            read_only: false,
+        } => {
+            bench.api.fields(target).is_empty()
+                || bench.author.is_maker(call.function, spot, target)
+        }
+        _ => false,
+    }
+}
+
+/// Ordinary stand-ins for a number that is not ordinary.
+fn ordinary(api: &Api, spot: &Spot, value: &Value) -> Option<Vec<i128>> {
+    let Value::Scalar(bits) = *value else {
+        return None;
+    };
+    let width = spot.width(api);
+    if api[spot.ty].kind == TypeKind::Float {
+        let number = if width == 32 {
+            f32::from_bits(bits as u32).into()
+        } else {
+            f64::from_bits(bits)
+        };
+        let is_ordinary =
+            number == 0.0 || (1.0 / ORDINARY as f64..ORDINARY as f64).contains(&number.abs());
+        return (!is_ordinary).then(|| vec![crate::author::float_bits(1.0, width).into()]);
+    }
+    let (number, enumerators) = (
+        callsmith_program::typing::integer(api, spot.ty, spot.bits, bits),
+        api.enumerators(spot.ty),
+    );
+    if enumerators.is_empty() {
+        return (!(0..ORDINARY).contains(&number)).then(|| vec![1, 100, 5000]);
+    }
+    let flags = enumerators
+        .iter()
+        .filter(|(_, value)| value.count_ones() == 1)
+        .fold(0, |all, (_, value)| all | i128::from(*value));
+    let is_declared = enumerators
+        .iter()
+        .any(|(_, value)| i128::from(*value) == number)
+        || flags.count_ones() as usize + 1 >= enumerators.len() && number & !flags == 0;
+    (!is_declared).then(|| {
+        enumerators
+            .iter()
+            .take(4)
+            .map(|(_, value)| (*value).into())
+            .collect()
+    })
+}
+
+/// An `assert` in the called function itself states a precondition, and a bare `abort` in a library
+/// that takes an error handler is what it does when it has none.
+pub fn deliberate_abort(api: &Api, crash: &callsmith_worker::Crash) -> Option<String> {
+    if crash.asserted {
+        // The other frame is the call stub's.
+        return (crash.stack.len() <= 2).then(|| {
+            "The called function asserts a precondition that the program did not meet.".to_owned()
+        });
+    }
+    let is_handler = |ty: TypeId| {
+        callsmith_program::typing::callback_signature(api, ty).is_some_and(|signature| {
+            signature.result.ty == TypeId::VOID
+                && signature.params.iter().any(|param| {
+                    matches!(
+                        api[param.ty].kind,
+                        TypeKind::Pointer {
+                            target: TypeId::CHAR,
+                            ..
+                        }
+                    ) || api.is_integer(param.ty)
+                })
+        })
+    };
+    let takes_handler = api
+        .functions
+        .iter()
+        .flat_map(|function| &function.signature.params)
+        .any(|param| is_handler(param.ty));
+    takes_handler.then(|| "The library takes an error handler, and ends the process on purpose when none leaves by longjmp.".to_owned())
+}

@@ -1,0 +1,308 @@
+//! `$frees`, `$taken_by`, `$borrowed` and `$init_with`: who owns what, read from the tracked heap.
+
+use std::sync::Arc;
+
+use callsmith_api::contract::{Clause, Constraint};
+use callsmith_api::model::{Api, TypeKind};
+use callsmith_core::Result;
+use callsmith_program::{Call, Link, Origin, Program, Value, typing};
+use callsmith_worker::{Batch, Block, Event, Mode, Op, Outcome};
+
+use super::Bench;
+use crate::lower::Notes;
+use crate::spot::Spot;
+
+const RESULT: u32 = 0xff;
+/// Marks a note of what an argument points to, as against the pointer itself.
+const BEHIND: u32 = 0x100;
+const LARGEST_STRUCT: usize = 1024;
+
+/// The pointers that went in and out of each call of one run, and the blocks that they point to.
+pub struct Census {
+    pub outcome: Outcome,
+}
+
+struct Pointers<'a>(&'a Api);
+
+impl Notes for Pointers<'_> {
+    fn after_call(
+        &mut self,
+        batch: &mut Batch,
+        position: usize,
+        call: &Call,
+        frame: u64,
+        params: &[usize],
+    ) {
+        let (api, signature) = (self.0, &self.0[call.function].signature);
+        let arguments = signature
+            .params
+            .iter()
+            .zip(params)
+            .zip(0..)
+            .map(|((param, &offset), port)| (port, param.ty, offset));
+        for (port, ty, offset) in arguments.chain([(RESULT, signature.result.ty, 0)]) {
+            let (Some(target), tag) = (api.target(ty), (position as u32) << 16 | port) else {
+                continue;
+            };
+            batch.push(Op::Seek {
+                at: frame + offset as u64,
+                after: position as u8,
+                result: port == RESULT,
+            });
+            batch.push(Op::Note {
+                tag,
+                size: 8,
+                string: false,
+            });
+            if matches!(call.args.get(port as usize), Some(Value::Object(_)))
+                && matches!(api[target].kind, TypeKind::Struct(_))
+            {
+                batch.push(Op::Follow { offset: 0 });
+                batch.push(Op::Note {
+                    tag: tag | BEHIND,
+                    size: api[target].size.min(LARGEST_STRUCT) as u32,
+                    string: false,
+                });
+            }
+        }
+    }
+}
+
+impl Census {
+    pub fn take(bench: &mut Bench<'_, '_>, program: &Program) -> Result<Self> {
+        let mode = Mode {
+            watch: true,
+            ..bench.mode()
+        };
+        Ok(Self {
+            outcome: bench
+                .lab
+                .run_noting(bench.build, program, mode, Some(&mut Pointers(bench.api)))?
+                .outcome,
+        })
+    }
+
+    fn words(&self, position: usize, port: u32) -> impl Iterator<Item = u64> {
+        let wanted = (position as u32) << 16 | port;
+        let note = self.outcome.events.iter().find_map(|event| match event {
+            Event::Note { tag, bytes } if *tag == wanted => Some(&bytes[..]),
+            _ => None,
+        });
+        typing::plain_elements(note.unwrap_or_default(), 8)
+    }
+
+    /// The pointer that a call, which returned, was given or gave.
+    pub fn pointer(&self, position: usize, origin: Origin) -> Option<u64> {
+        self.words(
+            position,
+            if let Origin::Argument(index) = origin {
+                index.into()
+            } else {
+                RESULT
+            },
+        )
+        .next()
+        .filter(|&pointer| pointer != 0)
+    }
+
+    fn block(&self, pointer: u64) -> Option<Block> {
+        self.outcome
+            .events
+            .iter()
+            .rev()
+            .find_map(|event| match event {
+                Event::Block(block) if block.contains(pointer) => Some(*block),
+                _ => None,
+            })
+    }
+
+    pub fn is_freed_by(&self, pointer: Option<u64>, position: usize) -> bool {
+        pointer
+            .and_then(|pointer| self.block(pointer))
+            .is_some_and(|block| block.freed == Some(position as u8))
+    }
+}
+
+/// The arguments of `call` that are the library's objects.
+pub fn objects<'c>(bench: &Bench<'_, '_>, call: &'c Call) -> Vec<(u8, &'c Link)> {
+    let wants = bench
+        .author
+        .offers
+        .wants(call.function)
+        .iter()
+        .zip(&call.args)
+        .zip(0..);
+    wants
+        .filter_map(|((want, value), index)| {
+            if let (true, Value::Link(link)) = (want.pointer && want.is_object(bench.api), value) {
+                Some((index, &**link))
+            } else {
+                None
+            }
+        })
+        .collect()
+}
+
+/// Learns what each call of `program` frees, sets up, takes over and lends.
+pub fn watch(bench: &mut Bench<'_, '_>, program: &Program) -> Result<()> {
+    let api = bench.api;
+    let census = Census::take(bench, program)?;
+    for (position, call) in program
+        .calls
+        .iter()
+        .enumerate()
+        .filter(|(position, _)| census.outcome.ran(*position))
+    {
+        let objects = objects(bench, call);
+        for (index, param) in api[call.function].signature.params.iter().enumerate() {
+            let (spot, pointer) = (
+                Spot::argument(index, param.ty),
+                census.pointer(position, Origin::Argument(index as u8)),
+            );
+            // A call that takes other objects too may be removing this one from them.
+            if objects.len() == 1
+                && objects[0].0 == index as u8
+                && census.is_freed_by(pointer, position)
+            {
+                let evidence = format!("{} was freed during the call.", bench.name(call, &spot));
+                bench.teach(call.function, &spot, Constraint::Frees, evidence);
+            }
+            let is_new_block = |word| {
+                census.block(word).is_some_and(|block| {
+                    block.site != 0
+                        && usize::from(block.born) == position
+                        && block.freed != Some(block.born)
+                })
+            };
+            if let Some(ty) = api.target(param.ty).filter(|_| {
+                census
+                    .words(position, index as u32 | BEHIND)
+                    .any(is_new_block)
+            }) {
+                let evidence = format!(
+                    "The call stored a new heap block in {}.",
+                    bench.name(call, &spot)
+                );
+                bench.teach_clause(
+                    Clause::InitWith {
+                        ty,
+                        pointer: true,
+                        function: call.function,
+                        argument: index as u8,
+                    },
+                    &evidence,
+                );
+            }
+        }
+        if !objects.is_empty() {
+            destroy_holders(bench, program, position)?;
+        }
+    }
+    Ok(())
+}
+
+/// Destroys each object that the call at `position` was given, to see what else goes with it.
+fn destroy_holders(bench: &mut Bench<'_, '_>, program: &Program, position: usize) -> Result<()> {
+    let call = Arc::clone(&program.calls[position]);
+    let objects = objects(bench, &call);
+    for &(holder, link) in &objects {
+        let Some(with) = destroying(bench, program, position + 1, &call, holder, link) else {
+            continue;
+        };
+        let after = Census::take(bench, &with)?;
+        let (last, name) = (
+            with.calls.len() - 1,
+            &bench.api[with.calls[with.calls.len() - 1].function].name,
+        );
+        let (held, result) = (
+            after.pointer(position, Origin::Argument(holder)),
+            after.pointer(position, Origin::Result),
+        );
+        if result != held && after.is_freed_by(result, last) {
+            bench.teach_clause(
+                Clause::Borrowed(call.function),
+                &format!("`{name}` freed the result along with the call's argument."),
+            );
+        }
+        for &(taken, _) in objects
+            .iter()
+            .filter(|(taken, _)| after.pointer(position, Origin::Argument(*taken)) != held)
+        {
+            if !after.is_freed_by(after.pointer(position, Origin::Argument(taken)), last) {
+                continue;
+            }
+            // It may have been the holder's already. Skipping the call shows that.
+            let mut without = with.clone();
+            let inert = Call {
+                args: call
+                    .args
+                    .iter()
+                    .enumerate()
+                    .map(|(index, value)| {
+                        if index == usize::from(holder) || index == usize::from(taken) {
+                            value.clone()
+                        } else {
+                            Value::Zero
+                        }
+                    })
+                    .collect(),
+                ..Call::clone(&call)
+            };
+            without.calls.swap(position, last);
+            without.calls[last] = Arc::new(inert);
+            without.calls.drain(position + 1..last);
+            if Census::take(bench, &without)?.outcome.events.iter().filter(|event| matches!(event, Event::Block(block) if block.freed == Some(position as u8) && after.pointer(position, Origin::Argument(taken)).is_some_and(|pointer| block.contains(pointer)))).count() == 0 {
+                let spot = Spot::argument(taken.into(), call.argument_type(bench.api, taken.into()));
+                let evidence = format!("After the call, `{name}` freed {} along with argument {holder}.", bench.name(&call, &spot));
+                bench.teach(call.function, &spot, Constraint::TakenBy(holder), evidence);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The first `count` calls of `program`, then one that frees what `call` has as `argument`.
+pub fn destroying(
+    bench: &mut Bench<'_, '_>,
+    program: &Program,
+    count: usize,
+    call: &Call,
+    argument: u8,
+    link: &Link,
+) -> Option<Program> {
+    let sort = *bench
+        .author
+        .offers
+        .wants(call.function)
+        .get(usize::from(argument))?;
+    let destructors = bench
+        .author
+        .offers
+        .takers(sort)
+        .iter()
+        .filter_map(|&function| {
+            let rule = bench
+                .author
+                .contract
+                .of(function)
+                .rules
+                .iter()
+                .find(|rule| rule.constraint() == Some(&Constraint::Frees))?;
+            (bench.author.offers.wants(function)[usize::from(rule.place.argument)] == sort)
+                .then_some((function, rule.place.argument))
+        });
+    let (function, freed) =
+        destructors.min_by_key(|(function, _)| bench.api[*function].signature.params.len())?;
+    let mut variant = Program {
+        calls: program.calls[..count].to_vec(),
+        world: program.world.clone(),
+    };
+    let object = Value::Link(Box::new(Link {
+        edit: Value::Zero,
+        ..link.clone()
+    }));
+    bench
+        .author
+        .append_with(&mut variant, function, freed, object);
+    Some(variant)
+}

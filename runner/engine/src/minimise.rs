@@ -1,0 +1,249 @@
+//! Makes a program smaller while something stays true of it. It runs nothing itself.
+
+use callsmith_core::Result;
+use callsmith_program::{Program, Value};
+
+use crate::author::{Author, remove_call};
+use crate::learn::{with_number, with_value};
+use crate::spot::{self, Spot};
+
+/// Says whether a smaller program is as good.
+pub type Keeps<'k> = &'k mut dyn FnMut(&Program) -> Result<bool>;
+
+pub struct Minimiser<'m, 'a> {
+    pub author: &'m mut Author<'a>,
+    pub keeps: Keeps<'m>,
+    /// How many more programs may be tried.
+    pub budget: usize,
+    /// Whether pointers may become NULL and unmeasured arrays shorter. Either could turn a
+    /// memory fault into the caller's own.
+    pub bold: bool,
+    /// Whether smaller programs must keep to the rules.
+    pub repairs: bool,
+}
+
+impl Minimiser<'_, '_> {
+    /// Takes `variant`, repaired, in place of `program` if it is as good.
+    fn attempt(&mut self, program: &mut Program, mut variant: Program) -> Result<bool> {
+        let calls = variant.calls.len();
+        if self.budget == 0 || calls == 0 {
+            return Ok(false);
+        }
+        let lenient = std::mem::replace(&mut self.author.lenient, self.bold);
+        if self.repairs {
+            self.author.repair(&mut variant);
+        }
+        self.author.lenient = lenient;
+        if variant == *program || variant.calls.len() > calls {
+            return Ok(false);
+        }
+        self.budget -= 1;
+        let kept = (self.keeps)(&variant)?;
+        if kept {
+            *program = variant;
+        }
+        Ok(kept)
+    }
+
+    pub fn calls(&mut self, program: &mut Program) -> Result<()> {
+        for position in (0..program.calls.len()).rev() {
+            if position < program.calls.len() {
+                let mut variant = program.clone();
+                remove_call(self.author.api, &mut variant, position);
+                self.attempt(program, variant)?;
+            }
+        }
+        for index in (0..program.world.len()).rev() {
+            let mut variant = program.clone();
+            variant.world.remove(index);
+            self.attempt(program, variant)?;
+        }
+        Ok(())
+    }
+
+    /// Cuts pieces out of each buffer, down to pieces of `finest` elements.
+    pub fn buffers(&mut self, program: &mut Program, finest: usize) -> Result<()> {
+        let api = self.author.api;
+        for position in (0..program.calls.len()).rev() {
+            for spot in self.spots(program, position) {
+                let Some((value, function)) = program
+                    .calls
+                    .get(position)
+                    .and_then(|call| Some((spot.get(&call.args)?, call.function)))
+                else {
+                    continue;
+                };
+                let Some(element) = spot
+                    .element(api, value)
+                    .filter(|_| spot.is_resizable(api, value))
+                else {
+                    continue;
+                };
+                let is_string = self.author.needs_terminator(function, &spot, element)
+                    || matches!(value, Value::File(_));
+                if !(self.bold
+                    || is_string
+                    || self.author.contract.measure(function, &spot).is_some())
+                {
+                    continue;
+                }
+                let ending = usize::from(
+                    spot::is_text(api, element) && spot::is_terminated(api, element, value),
+                );
+                let size = if spot::bytes(value).is_some() {
+                    api[element].size
+                } else {
+                    1
+                };
+                let count = |program: &Program| {
+                    program
+                        .calls
+                        .get(position)
+                        .and_then(|call| spot.count(api, spot.get(&call.args)?))
+                        .unwrap_or(0)
+                };
+                self.cut(
+                    program,
+                    finest,
+                    |program| count(program).saturating_sub(ending),
+                    |variant, range| {
+                        let value = spot.get_mut(&mut variant.call_mut(position).args);
+                        match value.map(spot::items_mut) {
+                            Some(Value::File(file)) => drop(file.contents.drain(range)),
+                            Some(Value::Bytes(bytes)) if bytes.len() > range.len() * size => {
+                                drop(bytes.drain(range.start * size..range.end * size))
+                            }
+                            Some(Value::List(items)) if items.len() > range.len() => {
+                                drop(items.drain(range))
+                            }
+                            _ => {}
+                        }
+                    },
+                )?;
+            }
+        }
+        for index in 0..program.world.len() {
+            self.cut(
+                program,
+                finest,
+                |program| program.world[index].1.len(),
+                |variant, range| drop(variant.world[index].1.drain(range)),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn cut(
+        &mut self,
+        program: &mut Program,
+        finest: usize,
+        count: impl Fn(&Program) -> usize,
+        remove: impl Fn(&mut Program, std::ops::Range<usize>),
+    ) -> Result<()> {
+        let mut piece = count(program);
+        while piece >= finest.max(1) && self.budget > 0 {
+            let mut end = count(program);
+            while end > 0 && self.budget > 0 {
+                let (start, mut variant) = (end.saturating_sub(piece), program.clone());
+                remove(&mut variant, start..end);
+                self.attempt(program, variant)?;
+                end = start.min(count(program));
+            }
+            piece = (piece / 2).min(count(program));
+        }
+        Ok(())
+    }
+
+    /// Makes each value as plain as it can be.
+    pub fn values(&mut self, program: &mut Program) -> Result<()> {
+        let api = self.author.api;
+        for position in (0..program.calls.len()).rev() {
+            for spot in self.spots(program, position) {
+                let Some(value) = program
+                    .calls
+                    .get(position)
+                    .and_then(|call| spot.get(&call.args))
+                    .cloned()
+                else {
+                    continue;
+                };
+                let is_pointer = api.target(spot.ty).is_some();
+                let is_optional = matches!(value, Value::Callback(_) | Value::Function(_))
+                    || !spot.path.is_empty();
+                if (spot.edited || self.bold && is_pointer && is_optional)
+                    && self.attempt(program, with_value(program, position, &spot, Value::Zero))?
+                {
+                    continue;
+                }
+                match &value {
+                    Value::Scalar(0) | Value::Zero => {}
+                    Value::Scalar(_) | Value::Link(_) if api.is_plain(spot.ty) => {
+                        self.number(program, position, &spot)?
+                    }
+                    _ if let Some(bytes) = spot::bytes(&value).filter(|_| {
+                        spot.element(api, &value)
+                            .is_some_and(|element| !spot::is_text(api, element))
+                    }) =>
+                    {
+                        let mut cleared = value.clone();
+                        spot::bytes_mut(&mut cleared)
+                            .into_iter()
+                            .for_each(|own| *own = vec![0; bytes.len()]);
+                        self.attempt(program, with_value(program, position, &spot, cleared))?;
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves a number towards zero: at once, or else by bisection.
+    fn number(&mut self, program: &mut Program, position: usize, spot: &Spot) -> Result<()> {
+        let api = self.author.api;
+        let with = |author: &mut Author<'_>, program: &Program, number| {
+            let mut variant = with_number(api, program, position, spot, number);
+            author.follow_number(variant.call_mut(position), spot);
+            variant
+        };
+        let (mut bad, Some(mut good)) = (
+            i128::from(!self.bold),
+            spot.read(api, &program.calls[position].args).or(Some(1)),
+        ) else {
+            return Ok(());
+        };
+        let variant = with(self.author, program, bad);
+        if self.attempt(program, variant)?
+            || !api.is_integer(spot.ty)
+            || !api.enumerators(spot.ty).is_empty()
+        {
+            return Ok(());
+        }
+        // A magic number is not worth a bisection.
+        let mut next = good - good.signum();
+        while (good - bad).abs() > 1 {
+            let variant = with(self.author, program, next);
+            match self.attempt(program, variant)? {
+                true => good = next,
+                false => bad = next,
+            }
+            next = good.midpoint(bad);
+        }
+        Ok(())
+    }
+
+    fn spots(&self, program: &Program, position: usize) -> Vec<Spot> {
+        let parts = program
+            .calls
+            .get(position)
+            .map(|call| spot::all(self.author.api, call));
+        parts.into_iter().flatten().map(|(spot, _)| spot).collect()
+    }
+
+    pub fn all(&mut self, program: &mut Program) -> Result<()> {
+        self.calls(program)?;
+        self.buffers(program, 1)?;
+        self.values(program)?;
+        self.calls(program)
+    }
+}

@@ -1,0 +1,149 @@
+//! A library that is ready to be fuzzed: its API, its two builds and the literals in its source.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use callsmith_api::model::Api;
+use callsmith_core::build::{Builder, Object, Unit};
+use callsmith_core::{Error, Result};
+use callsmith_program::stubs::{self, CallbackTable, Frame};
+use callsmith_worker::{Flavor, Image};
+use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
+
+use crate::literals::Literals;
+
+/// How to build a library.
+#[derive(Clone, Debug, Default)]
+pub struct Recipe {
+    pub units: Vec<Unit>,
+    /// What C source must include to see the API, and the flags that those headers need.
+    pub includes: Vec<PathBuf>,
+    pub header_flags: Vec<String>,
+    pub link_flags: Vec<String>,
+    /// Without optimisation no fault is folded away, and every branch has a counter.
+    pub optimise: bool,
+}
+
+pub struct Target {
+    pub api: Api,
+    pub(crate) frames: Vec<Frame>,
+    pub(crate) callbacks: CallbackTable,
+    pub(crate) literals: Literals,
+    fast: Image,
+    sanitized: Arc<OnceLock<Result<Image>>>,
+}
+
+impl Recipe {
+    /// Builds the library with the flags of `flavor`, followed by `flags`.
+    pub fn image(
+        &self,
+        builder: &Builder,
+        api: &Api,
+        flavor: Flavor,
+        flags: &[&str],
+    ) -> Result<Image> {
+        let level: &[&str] = match (self.optimise, flavor) {
+            (false, Flavor::Sanitized) => &["-O0"],
+            (false, _) => &["-O0", "-fsanitize-coverage=no-prune"],
+            (true, Flavor::Fast) => &["-O2"],
+            (true, _) => &["-O1"],
+        };
+        let own = [&flavor.compile_flags()[..], level, flags].concat();
+        let mut units = self.units.clone();
+        for unit in &mut units {
+            unit.flags.extend(own.iter().map(|&flag| flag.to_owned()));
+        }
+        let stubs = builder.generated("callsmith_stubs.c", stubs::source(api, &self.includes))?;
+        units.push(Unit::new(
+            stubs,
+            self.header_flags
+                .iter()
+                .map(String::as_str)
+                .chain(Image::SUPPORT_FLAGS),
+        ));
+        let compile = || {
+            units
+                .par_iter()
+                .map(|unit| builder.compile(unit))
+                .collect::<Vec<_>>()
+        };
+        let (objects, glue) = rayon::join(compile, || Image::glue(builder));
+        // The first error in order, so that the user's own comes before one in the stubs.
+        let objects: Vec<Object> = objects.into_iter().collect::<Result<_>>()?;
+        glue?;
+        Image::link(
+            builder,
+            flavor,
+            &objects.iter().collect::<Vec<_>>(),
+            &self.link_flags,
+        )
+    }
+}
+
+impl Target {
+    /// Returns once the fast build is ready. The sanitized one follows in the background.
+    pub fn build(builder: &Builder, api: Api, recipe: &Recipe) -> Result<Self> {
+        let fast = || recipe.image(builder, &api, Flavor::Fast, &[]);
+        let (fast, literals) = rayon::join(fast, || {
+            Literals::of(&api, recipe.units.iter().map(Unit::path))
+        });
+        let target = Self::assemble(api, fast?, literals);
+        let (builder, api, recipe, slot) = (
+            builder.clone(),
+            target.api.clone(),
+            recipe.clone(),
+            Arc::clone(&target.sanitized),
+        );
+        let finish = move || drop(slot.set(recipe.image(&builder, &api, Flavor::Sanitized, &[])));
+        std::thread::Builder::new()
+            .spawn(finish)
+            .map_err(Error::tool)?;
+        Ok(target)
+    }
+
+    /// A target from images that the caller built. One of [`Flavor::Complete`] can be both.
+    /// `sources` are searched for literals.
+    pub fn from_images(
+        api: Api,
+        fast: Image,
+        sanitized: Image,
+        sources: impl IntoIterator<Item = PathBuf>,
+    ) -> Self {
+        let literals = Literals::of(&api, sources);
+        let target = Self::assemble(api, fast, literals);
+        target.sanitized.get_or_init(|| Ok(sanitized));
+        target
+    }
+
+    fn assemble(api: Api, fast: Image, literals: Literals) -> Self {
+        let frames = api
+            .functions
+            .iter()
+            .map(|function| Frame::of(&api, &function.signature))
+            .collect();
+        Self {
+            frames,
+            callbacks: CallbackTable::of(&api),
+            literals,
+            api,
+            fast,
+            sanitized: Arc::default(),
+        }
+    }
+
+    pub fn fast(&self) -> &Image {
+        &self.fast
+    }
+
+    /// Waits for the build, if it is still under way.
+    pub fn sanitized(&self) -> Result<&Image> {
+        self.sanitized.wait().as_ref().map_err(Error::clone)
+    }
+}
+
+impl Drop for Target {
+    /// Leaves no compiler running, and no half-filled cache.
+    fn drop(&mut self) {
+        self.sanitized.wait();
+    }
+}

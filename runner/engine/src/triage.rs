@@ -1,0 +1,472 @@
+//! Decides what each fault is: a lesson about the contract, or a bug. The one place that does.
+
+use std::time::Duration;
+
+use callsmith_core::Result;
+use callsmith_core::fault::{Fault, Kind};
+use callsmith_core::report::Class;
+use callsmith_program::Program;
+use callsmith_worker::{Crash, End, Event, Mode, Outcome};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::discovery::Discovery;
+use crate::lab::{Build, Trial};
+use crate::learn::{self, Accident, Bench, Explanation, Signature};
+use crate::minimise::Minimiser;
+use crate::plan::Style;
+
+/// How many programs minimising may try on each build. A crash under ASan costs a new process.
+const FAST_ATTEMPTS: usize = 600;
+const SANITIZED_ATTEMPTS: usize = 48;
+
+type Learner = fn(&mut Bench<'_, '_>, &Accident) -> Explanation;
+
+/// These look at one argument, and are sure of what they find.
+const OF_ARGUMENTS: [Learner; 5] = [
+    learn::null::explain,
+    learn::zero::explain,
+    learn::range::explain,
+    learn::cast::explain,
+    learn::bounds::explain,
+];
+/// These could mistake the effect of a use after free, so they come after the sanitizers' word.
+const OF_OBJECTS: [Learner; 2] = [learn::made::explain, learn::order::explain];
+
+#[derive(Default)]
+pub struct Triage {
+    /// How often each fault has been seen since it last taught something.
+    sightings: FxHashMap<(Build, Signature), u32>,
+    /// Faults that are known to be bugs.
+    closed: FxHashSet<(Build, Signature)>,
+    misuses: FxHashSet<(Kind, u32)>,
+    /// How often each leak and each report of UBSan has been seen; `u32::MAX` once it is a bug.
+    lesser: FxHashMap<(Kind, u64), u32>,
+    pub discoveries: Vec<Discovery>,
+    /// Crashing programs, repaired by what they taught.
+    pub repaired: Vec<Program>,
+    /// Programs that ran out of time for no reason that was found.
+    pub slow: Vec<Program>,
+}
+
+/// Ever more seldom, since a bug may hide behind misuse at the same place.
+fn is_due(sightings: &mut u32) -> bool {
+    *sightings = sightings.saturating_add(1);
+    *sightings <= 3 || sightings.is_power_of_two()
+}
+
+impl Triage {
+    /// Looks into a crash that the search met on `bench.build`, unless it is known well enough.
+    pub fn crash(
+        &mut self,
+        bench: &mut Bench<'_, '_>,
+        program: &Program,
+        crash: &Crash,
+        patience: Duration,
+    ) -> Result<()> {
+        let Some(key) = Signature::of(program, crash).map(|signature| (bench.build, signature))
+        else {
+            return Ok(());
+        };
+        if self.closed.contains(&key) || !is_due(self.sightings.entry(key).or_default()) {
+            return Ok(());
+        }
+        let mut lawful = program.clone();
+        bench.author.repair(&mut lawful);
+        if lawful != *program && !is_always_a_bug(bench, crash) {
+            // Its parent is older than a rule, which says nothing of this place.
+            self.sightings
+                .entry(key)
+                .and_modify(|sightings| *sightings -= 1);
+            return Ok(());
+        }
+        // A hang is too dear to run again just to see it.
+        let trial = match crash.kind {
+            Kind::Timeout => Trial {
+                outcome: Outcome::ending(End::Crashed(crash.clone())),
+                ..Trial::default()
+            },
+            _ => bench.run(program)?,
+        };
+        let Some(accident) = Accident::new(program, trial) else {
+            return bench.lab.worker(bench.build)?.restart();
+        };
+        let revision = bench.author.contract.revision;
+        if self.judge(bench, accident, patience)? == Some(Class::Bug) {
+            self.closed.insert(key);
+        }
+        if bench.author.contract.revision != revision {
+            self.sightings.remove(&key);
+            bench.author.repair(&mut lawful);
+            self.repaired.push(lawful);
+        }
+        Ok(())
+    }
+
+    /// Has the next hang looked into, however many there have been.
+    pub fn forget_hangs(&mut self) {
+        self.sightings
+            .retain(|(_, signature), _| signature.kind != Kind::Timeout);
+    }
+
+    fn judge(
+        &mut self,
+        bench: &mut Bench<'_, '_>,
+        mut accident: Accident,
+        patience: Duration,
+    ) -> Result<Option<Class>> {
+        let is_hang = accident.crash.kind == Kind::Timeout;
+        if !is_hang {
+            shrink(bench, &mut accident, |minimiser, program| {
+                minimiser.calls(program)
+            })?;
+        }
+        let is_bug = is_always_a_bug(bench, &accident.crash);
+        if let Some(evidence) =
+            first_explanation(bench, &accident, &OF_ARGUMENTS)?.filter(|_| !is_bug)
+        {
+            return self.misuse(bench, &accident, evidence);
+        }
+        if is_hang && bench.time_limit < patience {
+            self.slow.push(accident.program);
+            return Ok(None);
+        }
+        let (trial, _) = bench.lab.confirm(&accident.program, patience)?;
+        let Some(confirmed) = Accident::new(&accident.program, trial) else {
+            bench.lab.worker(Build::Fast)?.restart()?;
+            return Ok(None);
+        };
+        // The sanitizers may stop the program earlier, at the cause of what the fast build saw.
+        if (confirmed.crash.kind, confirmed.crash.call)
+            != (accident.crash.kind, accident.crash.call)
+            && bench.build == Build::Fast
+        {
+            let key = Signature::of(&confirmed.program, &confirmed.crash)
+                .map(|signature| (Build::Sanitized, signature));
+            if key.is_some_and(|key| self.closed.contains(&key)) {
+                return Ok(None);
+            }
+            let class = self.judge(
+                &mut Bench {
+                    build: Build::Sanitized,
+                    time_limit: patience,
+                    ..bench.reborrow()
+                },
+                confirmed,
+                patience,
+            )?;
+            self.closed
+                .extend(key.filter(|_| class == Some(Class::Bug)));
+            return Ok(class);
+        }
+        if let Some(evidence) = self.explain_objects(bench, &accident)?.filter(|_| !is_bug) {
+            return self.misuse(bench, &accident, evidence);
+        }
+        let large = accident.clone();
+        if !is_hang {
+            shrink(bench, &mut accident, |minimiser, program| {
+                minimiser.all(program)
+            })?;
+        }
+        if bench.author.style == Style::Library {
+            let deliberate = learn::fairness::deliberate_abort(bench.api, &confirmed.crash)
+                .filter(|_| confirmed.crash.kind == Kind::Abort);
+            let mut recurs = |bench: &mut Bench<'_, '_>, variant: &Program| {
+                Ok(accident.recurs(variant, &bench.run(variant)?.outcome))
+            };
+            let unfair = learn::fairness::explain(
+                bench,
+                &accident.program,
+                accident.crash.kind,
+                &mut recurs,
+            )?;
+            if let Some(evidence) = deliberate.or(unfair) {
+                return self.misuse(bench, &accident, evidence);
+            }
+        }
+        let evidence = "The calls keep to every known rule, no change to an argument or to their order explains the fault, and it repeats in a new process.";
+        for program in [&accident.program, &large.program] {
+            if self.record(bench, program, Class::Bug, evidence, patience, |fault| {
+                fault.kind == confirmed.crash.kind
+            })? {
+                return Ok(Some(Class::Bug));
+            }
+        }
+        Ok(None)
+    }
+
+    fn explain_objects(&mut self, bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
+        if bench.author.style == Style::Library
+            && accident.position() > 0
+            && accident.crash.kind != Kind::Timeout
+        {
+            let mut lawful = Program {
+                calls: accident.program.calls[..accident.position()].to_vec(),
+                ..accident.program.clone()
+            };
+            learn::ownership::watch(
+                &mut Bench {
+                    build: Build::Fast,
+                    ..bench.reborrow()
+                },
+                &lawful,
+            )?;
+            lawful = accident.program.clone();
+            bench.author.repair(&mut lawful);
+            if lawful != accident.program {
+                return Ok(Some(
+                    "The program frees or gives away an object that another object owns."
+                        .to_owned(),
+                ));
+            }
+        }
+        match learn::lifetime::explain(bench, accident)? {
+            None if accident.crash.kind != Kind::Timeout => {
+                first_explanation(bench, accident, &OF_OBJECTS)
+            }
+            evidence => Ok(evidence),
+        }
+    }
+
+    fn misuse(
+        &mut self,
+        bench: &mut Bench<'_, '_>,
+        accident: &Accident,
+        evidence: String,
+    ) -> Result<Option<Class>> {
+        let place = Signature::of(&accident.program, &accident.crash).map(Signature::place);
+        // Only a long wait would confirm a hang, and its rule says all that there is to say.
+        if accident.crash.kind != Kind::Timeout
+            && place.is_some_and(|place| self.misuses.insert(place))
+        {
+            let mut accident = accident.clone();
+            if bench.build == Build::Fast {
+                let mut keeps = |variant: &Program| {
+                    Ok(accident.recurs(
+                        variant,
+                        &bench
+                            .lab
+                            .run(Build::Fast, variant, Mode::plain(bench.time_limit))?
+                            .outcome,
+                    ))
+                };
+                let mut program = accident.program.clone();
+                Minimiser {
+                    author: bench.author,
+                    keeps: &mut keeps,
+                    budget: 24,
+                    bold: false,
+                    repairs: false,
+                }
+                .buffers(&mut program, 4)?;
+                accident.program = program;
+            }
+            self.record(
+                bench,
+                &accident.program,
+                Class::Misuse,
+                &evidence,
+                bench.time_limit * 8,
+                |fault| {
+                    !matches!(
+                        fault.kind,
+                        Kind::UndefinedBehavior | Kind::Leak | Kind::Timeout
+                    )
+                },
+            )?;
+        }
+        Ok(Some(Class::Misuse))
+    }
+
+    /// Runs `program` in a new process with the sanitizers on, and keeps the fault that `wanted` picks.
+    fn record(
+        &mut self,
+        bench: &mut Bench<'_, '_>,
+        program: &Program,
+        class: Class,
+        evidence: &str,
+        limit: Duration,
+        wanted: impl Fn(&Fault) -> bool,
+    ) -> Result<bool> {
+        let (trial, faults) = bench.lab.confirm(program, limit)?;
+        let position = trial
+            .outcome
+            .crash()
+            .map_or(program.calls.len() - 1, |crash| crash.call.into());
+        let (Some(fault), Some(call)) = (
+            faults.into_iter().rfind(wanted),
+            program.calls.get(position),
+        ) else {
+            return Ok(false);
+        };
+        let is_freed = |address| {
+            trial
+                .outcome
+                .events
+                .iter()
+                .any(|event| matches!(event, Event::Block(block) if block.address == address))
+        };
+        let freed = trial
+            .layout
+            .objects
+            .iter()
+            .enumerate()
+            .filter(|(_, (address, _))| is_freed(*address))
+            .map(|(ordinal, _)| ordinal)
+            .collect();
+        self.discoveries.push(Discovery {
+            class,
+            fault,
+            function: call.function,
+            program: program.clone(),
+            evidence: evidence.to_owned(),
+            freed,
+        });
+        Ok(true)
+    }
+
+    /// Looks into the leaks and UBSan reports of a program that ran to its end under the sanitizers.
+    pub fn lesser_faults(
+        &mut self,
+        bench: &mut Bench<'_, '_>,
+        program: &Program,
+        outcome: &Outcome,
+    ) -> Result<()> {
+        let key = |fault: &Fault| {
+            (
+                fault.kind,
+                fault
+                    .stack
+                    .iter()
+                    .chain(&fault.allocated_at)
+                    .next()
+                    .map_or(0, |frame| frame.offset),
+            )
+        };
+        let mut faults = bench.lab.worker(Build::Sanitized)?.faults(outcome);
+        // The first block to be lost mostly holds the others.
+        faults.dedup_by(|later, first| later.kind == Kind::Leak && first.kind == Kind::Leak);
+        for wanted in faults.iter().map(key) {
+            let (sightings, mut lawful) = (self.lesser.entry(wanted).or_default(), program.clone());
+            bench.author.repair(&mut lawful);
+            if lawful != *program || !is_due(sightings) || *sightings == u32::MAX {
+                continue;
+            }
+            let (is_first, mode) = (
+                *sightings == 1,
+                Mode {
+                    leaks: true,
+                    ..Mode::plain(bench.time_limit)
+                },
+            );
+            let has_fault = |lab: &mut crate::Lab<'_>, variant: &Program| {
+                let outcome = lab.run(Build::Sanitized, variant, mode)?.outcome;
+                Ok(outcome.crash().is_none()
+                    && lab
+                        .worker(Build::Sanitized)?
+                        .faults(&outcome)
+                        .iter()
+                        .any(|fault| key(fault) == wanted))
+            };
+            let mut keeps = |variant: &Program| has_fault(bench.lab, variant);
+            Minimiser {
+                author: bench.author,
+                keeps: &mut keeps,
+                budget: 4 * SANITIZED_ATTEMPTS,
+                bold: false,
+                repairs: true,
+            }
+            .all(&mut lawful)?;
+            let unfair = match bench.author.style {
+                Style::Library => {
+                    learn::fairness::explain(bench, &lawful, wanted.0, &mut |bench, variant| {
+                        has_fault(bench.lab, variant)
+                    })?
+                }
+                Style::Case => None,
+            };
+            let limit = bench.time_limit;
+            match unfair {
+                Some(evidence) if is_first => {
+                    drop(
+                        self.record(bench, &lawful, Class::Misuse, &evidence, limit, |fault| {
+                            key(fault) == wanted
+                        })?,
+                    )
+                }
+                Some(_) => {}
+                None if self.record(
+                    bench,
+                    &lawful,
+                    Class::Bug,
+                    "The calls keep to every known rule, and it repeats in a new process.",
+                    limit,
+                    |fault| key(fault) == wanted,
+                )? =>
+                {
+                    self.lesser.insert(wanted, u32::MAX);
+                }
+                None => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A test counts any abort that C lets it reach, though the abort may still teach a rule.
+pub fn is_always_a_bug(bench: &Bench<'_, '_>, crash: &Crash) -> bool {
+    crash.kind == Kind::Assertion || crash.kind == Kind::Abort && bench.author.style == Style::Case
+}
+
+fn first_explanation(
+    bench: &mut Bench<'_, '_>,
+    accident: &Accident,
+    learners: &[Learner],
+) -> Explanation {
+    learners
+        .iter()
+        .find_map(|learner| learner(bench, accident).transpose())
+        .transpose()
+}
+
+/// Minimises an accident's program, keeping its fault.
+fn shrink(
+    bench: &mut Bench<'_, '_>,
+    accident: &mut Accident,
+    how: impl FnOnce(&mut Minimiser<'_, '_>, &mut Program) -> Result<()>,
+) -> Result<()> {
+    let (build, mode, mut program) = (bench.build, bench.mode(), accident.program.clone());
+    let bold = is_always_a_bug(bench, &accident.crash);
+    let is_argument = |crash: &Crash| crash.block.is_some_and(|block| block.site == 0);
+    let mut smallest = None;
+    let mut keeps = |variant: &Program| {
+        let trial = bench.lab.run(build, variant, mode)?;
+        let is_same = accident.recurs(variant, &trial.outcome)
+            && trial
+                .outcome
+                .crash()
+                .is_some_and(|crash| is_argument(crash) == is_argument(&accident.crash));
+        if is_same {
+            smallest = Accident::new(variant, trial);
+        }
+        Ok(is_same)
+    };
+    let budget = if build == Build::Fast && accident.crash.kind != Kind::StackOverflow {
+        FAST_ATTEMPTS
+    } else {
+        SANITIZED_ATTEMPTS
+    };
+    how(
+        &mut Minimiser {
+            author: bench.author,
+            keeps: &mut keeps,
+            budget,
+            bold,
+            repairs: true,
+        },
+        &mut program,
+    )?;
+    if let Some(smallest) = smallest {
+        *accident = smallest;
+    }
+    Ok(())
+}

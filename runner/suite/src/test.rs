@@ -1,0 +1,313 @@
+//! `callsmith test`: runs a campaign for each case, and stops it once the verdict is known.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::thread::{self, ThreadId};
+use std::time::{Duration, Instant};
+
+use callsmith_api::contract::{Clause, rule_file};
+use callsmith_core::report::{CaseResult, Finding, Verbosity, Verdict};
+use callsmith_core::run::{self, CaseContext, CommonArgs, Options, Run};
+use callsmith_core::{Error, Exit, Result, interrupt, lock};
+use callsmith_engine::{Campaign, Discovery, Lab, Plan, Style, Target};
+use callsmith_program::c_form;
+
+use crate::build;
+use crate::discovery::{DEFAULT_SUITE, discover};
+use crate::library::{Case, Library};
+use crate::verdict::Evidence;
+
+/// The executions in one round.
+pub const ROUND: u64 = 10_000;
+const DEFAULT_ROUNDS: u64 = 300;
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Run only this library's cases
+    #[arg(value_name = "LIB")]
+    pub library: Option<String>,
+    /// Run only this case, even if it is ignored
+    #[arg(value_name = "FN")]
+    pub case: Option<String>,
+    /// The folder of libraries
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_SUITE)]
+    pub suite: PathBuf,
+    /// Each case's budget, in rounds of 10,000 executions [default: the case's own, or 300]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub rounds: Option<u64>,
+    /// Each case's time limit
+    #[arg(long, value_name = "DURATION", default_value = "30s")]
+    pub time: humantime::Duration,
+    /// Let the library's allocations fail
+    #[arg(long)]
+    pub fail_allocations: bool,
+    #[command(flatten)]
+    pub common: CommonArgs,
+}
+
+struct Selected<'s> {
+    library: &'s Library,
+    case: &'s Case,
+    /// There is none for a library whose selected cases are all ignored.
+    target: Option<&'s Result<Target>>,
+}
+
+impl run::Case for Selected<'_> {
+    fn group(&self) -> &str {
+        &self.library.name
+    }
+
+    fn name(&self) -> &str {
+        &self.case.name
+    }
+}
+
+/// Each thread's workers, kept for its next case of the same library.
+type Labs<'t> = Mutex<HashMap<ThreadId, Lab<'t>>>;
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let folders = discover(&args.suite, args.library.as_deref())?;
+    let verbosity = if args.case.is_some() {
+        Verbosity::Everything
+    } else {
+        Verbosity::default()
+    };
+    let run = Run::start(
+        &args.common,
+        Options {
+            verbosity,
+            ..Options::new("test")
+        },
+    )?;
+    run.builder()?;
+    let prepared = run.side_by_side(&folders, |_, folder| {
+        let library = build::load(&run, folder)?;
+        let is_run = |case: &&Case| {
+            (case.ignored.is_none() || args.case.is_some())
+                && run.in_shard(&library.name, &case.name)
+        };
+        let target = chosen(args, &library)?
+            .iter()
+            .find(is_run)
+            .map(|_| build::compile(&run, &library));
+        Ok((library, target))
+    });
+    let mut selected = Vec::new();
+    for (library, target) in prepared
+        .iter()
+        .filter_map(|prepared| prepared.as_ref().map_err(|error| run.error(error)).ok())
+    {
+        if let Some(Err(error)) = target {
+            run.error(error);
+        }
+        selected.extend(chosen(args, library)?.iter().map(|case| Selected {
+            library,
+            case,
+            target: target.as_ref(),
+        }));
+        for skipped in library
+            .skipped_cases()
+            .filter(|skipped| args.case.is_none() && run.in_shard(&library.name, &skipped.name))
+        {
+            run.record(&CaseResult::from_error(
+                &library.name,
+                &skipped.name,
+                Error::input(format!("it cannot be called: {}", skipped.reason)),
+            ));
+        }
+    }
+    let labs = Labs::default();
+    let results = run.run_cases(&selected, |selected, context| {
+        run_case(args, selected, context, &labs)
+    });
+    drop(labs);
+    let exit = run.finish()?;
+    if args.case.is_some() && !results.is_empty() {
+        let _closed_or_not = std::io::Write::write_all(
+            &mut std::io::stdout(),
+            if exit == Exit::Success {
+                b"test success\n"
+            } else {
+                b"test fail\n"
+            },
+        );
+    }
+    Ok(exit)
+}
+
+fn chosen<'l>(args: &Args, library: &'l Library) -> Result<&'l [Case]> {
+    args.case.as_deref().map_or(Ok(&library.cases), |name| {
+        library.case(name).map(std::slice::from_ref)
+    })
+}
+
+fn run_case<'t>(
+    args: &Args,
+    &Selected {
+        library,
+        case,
+        target,
+    }: &Selected<'t>,
+    context: &CaseContext<'_>,
+    labs: &Labs<'t>,
+) -> Result<CaseResult> {
+    if let Some(reason) = case.ignored.as_ref().filter(|_| args.case.is_none()) {
+        return Ok(CaseResult {
+            message: Some(reason.clone()).filter(|reason| !reason.is_empty()),
+            ..context.result(Verdict::Ignored)
+        });
+    }
+    case.defect.clone().map_or(Ok(()), Err)?;
+    let target = match target {
+        Some(Ok(target)) => target,
+        Some(Err(error)) if error.exit() != Exit::BadInput => {
+            return Err(Error::tool("the library was not built"));
+        }
+        _ => return Err(Error::input("the library does not build")),
+    };
+    let kept = lock(labs)
+        .remove(&thread::current().id())
+        .filter(|lab| std::ptr::eq(lab.target, target));
+    let lab = kept.map_or_else(|| Lab::new(context.run, target), Ok)?;
+    let mut campaign = Campaign::new(lab, &plan(args, library, case, context.seed))?;
+
+    let budget = args
+        .rounds
+        .or(case.rounds)
+        .unwrap_or(DEFAULT_ROUNDS)
+        .saturating_mul(ROUND);
+    let (started, mut discoveries) = (Instant::now(), Vec::new());
+    let (mut shown, mut revision) = (started, campaign.revision());
+    loop {
+        interrupt::check()?;
+        let now = Instant::now();
+        let is_spent = campaign.executions() >= budget || now - started >= *args.time;
+        if is_spent {
+            campaign.settle()?
+        } else {
+            campaign.step()?
+        }
+        let news = campaign.news().discoveries;
+        let has_changed =
+            !news.is_empty() || std::mem::replace(&mut revision, campaign.revision()) != revision;
+        discoveries.extend(news);
+        if is_spent
+            || has_changed
+                && (Evidence {
+                    library,
+                    case,
+                    discoveries: &discoveries,
+                    learned: campaign.learned(),
+                })
+                .is_final()
+        {
+            break;
+        }
+        if now - shown > PROGRESS_INTERVAL {
+            shown = now;
+            context.progress(
+                campaign.executions(),
+                &format!(
+                    "round {} of {}",
+                    campaign.executions() / ROUND + 1,
+                    budget / ROUND
+                ),
+            );
+        }
+    }
+
+    let evidence = Evidence {
+        library,
+        case,
+        discoveries: &discoveries,
+        learned: campaign.learned(),
+    };
+    let message = evidence.failure();
+    let mut result = CaseResult {
+        executions: campaign.executions(),
+        constraints: evidence.constraints(),
+        ..context.result(if message.is_none() {
+            Verdict::Pass
+        } else {
+            Verdict::Fail
+        })
+    };
+    result.message = message;
+    if !campaign.learned().is_empty() {
+        let rules: Vec<_> = campaign
+            .learned()
+            .iter()
+            .map(|learned| (learned.clause.clone(), &learned.evidence))
+            .collect();
+        let path = context.run.out().write(
+            Path::new("rules")
+                .join(&library.name)
+                .join(format!("{}.rule", case.name)),
+            rule_file(&library.api, &rules),
+        )?;
+        result
+            .extra
+            .insert("rules".to_owned(), path.display().to_string().into());
+    }
+    let mut lab = campaign.into_lab();
+    let options = c_form::Options {
+        headers: library.includes.clone(),
+        asserts: lab.asserts.clone(),
+        ..c_form::Options::default()
+    };
+    result.findings = findings(context, library, discoveries, &options)?;
+    lab.forget()?;
+    lock(labs).insert(thread::current().id(), lab);
+    Ok(result)
+}
+
+fn plan<'l>(args: &Args, library: &'l Library, case: &Case, seed: u64) -> Plan<'l> {
+    let callable = library.callable(case);
+    let keys = library.rules.iter().flat_map(|rule| {
+        if let Clause::Key(functions) = rule {
+            &functions[..]
+        } else {
+            &[]
+        }
+    });
+    let favoured = library
+        .dependencies(case)
+        .into_iter()
+        .chain(keys.copied())
+        .filter(|function| callable.contains(function))
+        .collect();
+    Plan {
+        entry: Some(case.entry),
+        favoured,
+        rules: &library.rules,
+        tokens: &library.tokens,
+        seeds: &library.seeds,
+        failing_allocations: args.fail_allocations,
+        ..Plan::new(Style::Case, callable, seed)
+    }
+}
+
+/// Saves each distinct fault, bugs first: a bug outranks misuse that faults at the same place.
+fn findings(
+    context: &CaseContext<'_>,
+    library: &Library,
+    mut discoveries: Vec<Discovery>,
+    options: &c_form::Options,
+) -> Result<Vec<Finding>> {
+    discoveries.sort_by_key(|found| found.class != callsmith_core::report::Class::Bug);
+    let mut findings: Vec<Finding> = Vec::new();
+    for discovery in discoveries {
+        let mut finding = discovery.finding(
+            context.run,
+            &format!("{} {}", context.group, context.name),
+            &library.api,
+        );
+        if findings.iter().all(|known| known.id != finding.id) {
+            discovery.save(context.run, &library.api, &mut finding, options)?;
+            findings.push(finding);
+        }
+    }
+    Ok(findings)
+}
