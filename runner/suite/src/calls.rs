@@ -44,9 +44,10 @@ pub struct CallGraph {
 impl CallGraph {
     pub fn new(api: &Api, rules: &[Clause]) -> Self {
         let mut graph = Self::default();
+        let is_listed = rules.iter().any(|rule| matches!(rule, Clause::Include(_)));
         let mut helpers: BTreeSet<_> = api
             .function_ids()
-            .filter(|id| api[*id].name.starts_with(HELPER_PREFIX))
+            .filter(|id| !is_listed && api[*id].name.starts_with(HELPER_PREFIX))
             .collect();
         for rule in rules {
             match rule {

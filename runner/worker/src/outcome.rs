@@ -6,6 +6,9 @@ use callsmith_core::fault::{Fault, Kind};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+/// The measure of a comparison that counts how often it is equal. A gain is 4 × site + measure.
+pub(crate) const EQUAL_TURNS: u32 = 2;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Listen {
     /// The calls that report integer comparisons are overwritten, and cost nothing.
@@ -208,6 +211,11 @@ impl Outcome {
             End::Crashed(crash) => Some(crash),
             _ => None,
         }
+    }
+
+    /// Whether a comparison was equal more often than ever before, as against only closer.
+    pub fn is_more_often_equal(&self) -> bool {
+        self.gains.iter().any(|gain| gain % 4 == EQUAL_TURNS)
     }
 
     pub fn ran(&self, call: usize) -> bool {

@@ -173,8 +173,9 @@ impl Author<'_> {
                 || self.style == Style::Case
                 || !sort.is_object(self.api) && self.offers.wants(offer.function).len() > 1;
             let needs_the_same = self.offers.wants(offer.function).contains(&sort) && offer.made;
-            self.meets(offer, need)
-                && is_worth_a_call
+            // Any number suits any other, so only a function that the plan names is brought in for one.
+            let is_meant = sort != Sort::INTEGER || need != Need::Optional || self.favoured.contains(&offer.function) || offer.made && draws[0] % 4 == 0;
+            self.meets(offer, need) && is_meant && is_worth_a_call
                 && Some(offer.function) != self.entry
                 && !(needs_the_same && draft.depth >= 2)
         };
@@ -301,7 +302,8 @@ pub fn is_same_link(one: &Link, other: &Link) -> bool {
 }
 
 /// Removes a call. An object of its own that later calls share goes to the first of them. Those
-/// that take anything else from it take what it was given of that type instead, or go too.
+/// that take a number from it take 0, and those that take an object take the one that it was
+/// given, or go too.
 pub fn remove_call(api: &callsmith_api::model::Api, program: &mut Program, position: usize) {
     let removed = program.calls.remove(position);
     let mut heirs: SmallVec<[(u8, CallId, u8); 2]> = SmallVec::new();
@@ -309,6 +311,9 @@ pub fn remove_call(api: &callsmith_api::model::Api, program: &mut Program, posit
     while next < program.calls.len() {
         if links_to(&program.calls[next], removed.id) {
             let call = program.call_mut(next);
+            let is_lost_number = |(spot, value): &(Spot, &Value)| api.is_plain(spot.ty) && matches!(value, Value::Link(link) if link.call == removed.id);
+            let lost: Vec<Spot> = spot::all(api, call).into_iter().filter(is_lost_number).map(|(spot, _)| spot).collect();
+            lost.iter().for_each(|spot| spot.set(&mut call.args, Value::Scalar(0)));
             for index in 0..call.args.len() {
                 let (id, ty) = (call.id, call.argument_type(api, index));
                 let Value::Link(link) = &mut call.args[index] else {

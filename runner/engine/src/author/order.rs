@@ -44,7 +44,7 @@ impl Author<'_> {
                         remove_call(self.api, program, earlier);
                     }
                     self.keep_whole(program, &before);
-                    position = 0;
+                    position = program.position(id).unwrap_or(0);
                 }
                 Some(rule)
                     if program.calls.len() < 2 * MOST_CALLS - 8

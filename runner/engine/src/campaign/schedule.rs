@@ -3,6 +3,8 @@
 //! A program stays in play while it is the cheapest to reach some edge, the first to run one a new
 //! number of times, or the closest at some comparison. Among those, effort is shared by weight.
 
+use std::collections::VecDeque;
+
 use callsmith_program::Program;
 use callsmith_worker::Outcome;
 use libafl::corpus::{Corpus, CorpusId};
@@ -45,8 +47,8 @@ pub struct Entry {
 pub struct Schedule {
     entries: FxHashMap<CorpusId, Entry>,
     in_play: Vec<CorpusId>,
-    /// Entries that have not been studied, the newest last.
-    fresh: Vec<CorpusId>,
+    /// Entries that have not been studied, the most promising last.
+    fresh: VecDeque<CorpusId>,
     holders: FxHashMap<Feature, CorpusId>,
     /// Entries that are out of play and no longer worth keeping.
     pub retired: Vec<CorpusId>,
@@ -64,7 +66,7 @@ impl Entry {
 }
 
 impl Schedule {
-    /// Puts a new entry in play. With `eager`, it is studied next even if it reached no new edge.
+    /// Puts a new entry in play. With `eager`, it is studied soon even if it reached no new edge.
     pub fn enter(&mut self, id: CorpusId, mut entry: Entry, outcome: &Outcome, eager: bool) {
         let edges = outcome
             .edges
@@ -90,8 +92,10 @@ impl Schedule {
             entry.held[kind] += 1;
             self.holders.insert(feature, id);
         }
-        if entry.pioneer || eager {
-            self.fresh.push(id);
+        if entry.pioneer || eager && (outcome.gains.is_empty() || outcome.is_more_often_equal()) {
+            self.fresh.push_back(id);
+        } else if eager {
+            self.fresh.push_front(id);
         }
         // A program that is kept for something else, such as reading a new channel, gets a turn too.
         entry.held[1] += u32::from(entry.weight() == 0);
@@ -126,13 +130,13 @@ impl Schedule {
     pub fn restudy(&mut self, id: CorpusId) {
         if let Some(entry) = self.entries.get_mut(&id).filter(|entry| entry.studied) {
             entry.studied = false;
-            self.fresh.push(id);
+            self.fresh.push_back(id);
         }
     }
 
     fn choose(&mut self, rand: &mut impl Rand) -> Option<CorpusId> {
         while rand.coinflip(0.8)
-            && let Some(id) = self.fresh.pop()
+            && let Some(id) = self.fresh.pop_back()
         {
             if self
                 .entries

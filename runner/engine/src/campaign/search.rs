@@ -58,7 +58,8 @@ pub struct Search<'a> {
 #[derive(Default)]
 pub struct Yield {
     pub ran: usize,
-    pub new_edges: bool,
+    /// A program reached a new edge, or made a comparison equal.
+    pub progress: bool,
     pub penalty: u64,
 }
 
@@ -153,6 +154,9 @@ impl<'a> Search<'a> {
                 .iter()
                 .flat_map(|outcome| outcome.gains.iter().map(|&gain| (gain, outcome.index))),
         );
+        let is_quiet = |index: &usize| outcomes.binary_search_by_key(index, |outcome| outcome.index as usize).is_err();
+        let sample = (self.author.dice.below(SAMPLED)..found.ran).step_by(SAMPLED).filter(|index| !lenient && is_quiet(index));
+        self.unchecked.extend(sample.map(|index| (None, programs[index].clone())));
         for mut outcome in outcomes.drain(..) {
             let (program, index) = (&programs[outcome.index as usize], outcome.index);
             outcome.gains.retain(|gain| closest[gain] == index);
@@ -182,17 +186,11 @@ impl<'a> Search<'a> {
                     slow: time_limit > self.time_limit,
                     ..Entry::default()
                 };
-                found.new_edges |= self.admit(corpus, program.clone(), outcome, entry)?;
+                found.progress |= outcome.is_more_often_equal() && self.author.style == Style::Case;
+ found.progress |= self.admit(corpus, program.clone(), outcome, entry)?;
             }
         }
-        let first = self.author.dice.below(SAMPLED);
-        let sample = programs[..found.ran]
-            .iter()
-            .skip(first)
-            .step_by(SAMPLED)
-            .filter(|_| !lenient);
-        self.unchecked
-            .extend(sample.map(|program| (None, program.clone())));
+        
         (self.outcomes, self.programs, self.author.lenient) = (outcomes, programs, lenient);
         Ok(found)
     }
@@ -348,11 +346,7 @@ impl<'a> Search<'a> {
             match outcome.crash() {
                 Some(crash) if crash.kind == Kind::Timeout => {}
                 Some(crash) => {
-                    // The fast build has seen any other crash for itself.
-                    if crash.reported || id.is_some() {
-                        self.triage
-                            .crash(&mut bench, program, crash, self.patience)?;
-                    }
+                    self.triage.crash(&mut bench, program, crash, self.patience)?;
                     id.into_iter().for_each(|id| corpus.schedule().expel(id));
                 }
                 None if outcome.reports.is_empty() && outcome.leaks.is_empty() => {}

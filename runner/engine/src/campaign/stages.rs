@@ -47,7 +47,7 @@ impl Search<'_> {
         let found = found?;
         if let Some(entry) = corpus.schedule().entry(id) {
             entry.spent += found.ran as u64 * entry.cost + found.penalty;
-            entry.spent >>= u32::from(found.new_edges);
+            entry.spent >>= u32::from(found.progress);
         }
         Ok(())
     }
@@ -192,7 +192,7 @@ impl Search<'_> {
         );
         // Probing a long trace costs more than it gains.
         if is_open
-            && !found.new_edges
+            && !found.progress
             && !is_slow
             && (self.author.style == Style::Case || trace.comparisons.len() < 256)
         {
@@ -304,7 +304,7 @@ impl Search<'_> {
             timeouts += usize::from(batch.penalty > 0);
             found = Yield {
                 ran: found.ran + batch.ran,
-                new_edges: found.new_edges || batch.new_edges,
+                progress: found.progress || batch.progress,
                 penalty: found.penalty + batch.penalty,
             };
         }

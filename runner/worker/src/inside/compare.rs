@@ -6,7 +6,7 @@ use super::serve::{self, outcome};
 use super::{Global, library, shared};
 use crate::abi;
 use crate::layout::PAGE;
-use crate::outcome::{Comparison, Listen, Operands};
+use crate::outcome::{Comparison, EQUAL_TURNS, Listen, Operands};
 use crate::shared::{Closest, MOST_SITES};
 
 const CALL: u8 = 0xe8;
@@ -263,9 +263,7 @@ fn copy(bytes: &[u8]) -> Vec<u8> {
 fn reach_equal(site: usize, turns: &mut Turns) {
     turns.equal = (turns.equal + 1).min(MOST_EQUAL_TURNS);
     if turns.equal > shared().closest[site].equal_turns {
-        gain(
-            site,
-            2,
+        gain(site, EQUAL_TURNS,
             Closest {
                 equal_bits: u8::MAX,
                 nearness: u8::MAX,

@@ -60,7 +60,7 @@ extern "C" fn on_signal(signal: c_int, info: &libc::siginfo_t, context: &libc::u
         serve::report_and_leave();
     }
     if !execute::in_library() {
-        finish(End::Invalid, execute::is_running());
+        finish(End::Invalid, sanitizer::get().is_none());
     }
     let register = |name: c_int| context.uc_mcontext.gregs[name as usize] as u64;
     let (pc, stack_pointer) = (register(libc::REG_RIP), register(libc::REG_RSP));
@@ -97,7 +97,8 @@ extern "C" fn on_signal(signal: c_int, info: &libc::siginfo_t, context: &libc::u
     } else {
         register(libc::REG_RBP)
     };
-    crashed(crash, frame, stack_pointer, harmless);
+    // To follow a jump off the signal stack, ASan reads its memory map, which a worker may not.
+    crashed(crash, frame, stack_pointer, harmless && sanitizer::get().is_none());
 }
 
 /// Ends the program with a fault that a hook has found. `pc` is the hook's return address.
