@@ -40,6 +40,17 @@ pub fn write_named(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     }
 }
 
+/// Adds to the end of a file that the user named, or leaves it as it was.
+pub fn append(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let attempt = || {
+        let mut file = fs::File::options().create(true).append(true).open(path)?;
+        let length = file.metadata()?.len();
+        file.write_all(bytes.as_ref())
+            .inspect_err(|_| drop(file.set_len(length)))
+    };
+    attempt().or_tool("write", path)
+}
+
 /// The folder that holds `path`; `.` for a bare name.
 pub fn folder_of(path: &Path) -> &Path {
     path.parent()

@@ -45,11 +45,7 @@ pub fn run(mut args: Args) -> Result<Exit> {
     let section = args.settings.with_file(args.config.as_deref())?;
     if !section.folder.as_os_str().is_empty() {
         let common = &mut args.common;
-        for path in [&mut common.out]
-            .into_iter()
-            .chain(&mut common.json)
-            .chain(&mut common.junit)
-        {
+        for path in common.reports.paths_mut().chain([&mut common.out]) {
             *path = path::absolute(&path).or_input("use", &path)?;
         }
         std::env::set_current_dir(&section.folder).or_input("enter", &section.folder)?;

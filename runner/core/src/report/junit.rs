@@ -20,12 +20,8 @@ impl Report {
                 CaseResult::from_error("callsmith", format!("error {}", index + 1), error)
             })
             .collect();
-        let same_group = |left: &CaseResult, right: &CaseResult| left.group == right.group;
-        for cases in self
-            .cases
-            .chunk_by(same_group)
-            .chain(outside.chunk_by(same_group))
-        {
+        let outside = Some(&outside[..]).filter(|cases| !cases.is_empty());
+        for cases in self.groups().chain(outside) {
             let mut suite = TestSuite::new(xml_text(&cases[0].group));
             suite.add_property(("seed", self.seed.to_string().as_str()));
             suite.set_time(duration(cases.iter().map(|case| case.seconds).sum()));
@@ -43,10 +39,7 @@ fn test_case(case: &CaseResult) -> TestCase {
         Verdict::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
         Verdict::Ignored => TestCaseStatus::skipped(),
     };
-    let parts: Vec<_> = (case.message.iter().chain(&case.diff).cloned())
-        .chain(case.findings.iter().map(ToString::to_string))
-        .collect();
-    let description = xml_text(&parts.join("\n"));
+    let description = xml_text(&case.account());
     if let Some(first_line) = description.lines().next() {
         status
             .set_message(first_line)

@@ -1,8 +1,11 @@
-//! The results of a run, and the event stream that carries them to the terminal, JSON and JUnit.
+//! The results of a run, and the event stream that carries them to the terminal and to files.
 
+mod destinations;
 mod events;
 mod finding;
 mod junit;
+mod markdown;
+mod sarif;
 mod terminal;
 
 use std::fmt;
@@ -11,6 +14,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use destinations::Destinations;
 pub use events::{Event, Events, Listener};
 pub use finding::{Class, Finding, finding_id};
 pub use terminal::{Terminal, Verbosity};
@@ -96,6 +100,14 @@ impl CaseResult {
         self
     }
 
+    /// The message, the differences and the findings, as plain text.
+    fn account(&self) -> String {
+        let parts: Vec<_> = (self.message.iter().chain(&self.diff).cloned())
+            .chain(self.findings.iter().map(ToString::to_string))
+            .collect();
+        parts.join("\n")
+    }
+
     pub fn exit(&self) -> Exit {
         match self.verdict {
             Verdict::Pass | Verdict::Ignored => Exit::Success,
@@ -152,6 +164,40 @@ impl Report {
             .iter()
             .filter(|case| case.verdict == verdict)
             .count()
+    }
+
+    /// The cases of each group.
+    pub fn groups(&self) -> impl Iterator<Item = &[CaseResult]> {
+        self.cases.chunk_by(|left, right| left.group == right.group)
+    }
+
+    /// Such as `callsmith test, shard 1/4`.
+    pub fn title(&self) -> String {
+        let shard = self.shard.map(|shard| format!(", shard {shard}"));
+        format!("callsmith {}{}", self.command, shard.unwrap_or_default())
+    }
+
+    /// One line, such as `7 passed, 1 failed in 0.41 s`.
+    pub fn tally(&self) -> String {
+        let mut text = format!(
+            "{} passed, {} failed",
+            self.count(Verdict::Pass),
+            self.count(Verdict::Fail)
+        );
+        match self.count(Verdict::Ignored) {
+            0 => {}
+            ignored => text += &format!(", {ignored} ignored"),
+        }
+        match self.count(Verdict::Error) + self.errors.len() {
+            0 => {}
+            1 => text += ", 1 error",
+            errors => text += &format!(", {errors} errors"),
+        }
+        text += &format!(" in {:.2} s", self.seconds);
+        if self.interrupted {
+            text += "; interrupted, and the results so far are saved";
+        }
+        text
     }
 
     /// The gravest outcome in the run.

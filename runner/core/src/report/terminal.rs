@@ -151,7 +151,7 @@ impl Listener for Terminal {
             Event::Finished(report) => {
                 self.clear_bars();
                 if !report.cases.is_empty() || report.interrupted {
-                    self.print(io::stdout(), &summary(report));
+                    self.print(io::stdout(), &report.tally());
                 }
             }
         }
@@ -211,26 +211,4 @@ fn diff_colour(line: &str) -> Style {
         Some('@') => Style::new().cyan(),
         _ => Style::new(),
     }
-}
-
-fn summary(report: &Report) -> String {
-    let mut text = format!(
-        "{} passed, {} failed",
-        report.count(Verdict::Pass),
-        report.count(Verdict::Fail)
-    );
-    match report.count(Verdict::Ignored) {
-        0 => {}
-        ignored => text += &format!(", {ignored} ignored"),
-    }
-    match report.count(Verdict::Error) + report.errors.len() {
-        0 => {}
-        1 => text += ", 1 error",
-        errors => text += &format!(", {errors} errors"),
-    }
-    text += &format!(" in {:.2} s", report.seconds);
-    if report.interrupted {
-        text += "; interrupted, and the results so far are saved";
-    }
-    text
 }

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::cache::stable_hash;
+use crate::report::Destinations;
 
 pub const DEFAULT_OUT: &str = "callsmith-out";
 
@@ -21,12 +22,8 @@ pub struct CommonArgs {
     /// The seed for every random choice, to repeat a run
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
-    /// Write the results as JSON
-    #[arg(long, value_name = "FILE")]
-    pub json: Option<PathBuf>,
-    /// Write the results as JUnit XML
-    #[arg(long, value_name = "FILE")]
-    pub junit: Option<PathBuf>,
+    #[command(flatten)]
+    pub reports: Destinations,
     /// Run only part I of N of the cases, counting from 1
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
@@ -42,8 +39,7 @@ impl CommonArgs {
             out: out.into(),
             jobs: None,
             seed: None,
-            json: None,
-            junit: None,
+            reports: Destinations::default(),
             shard: None,
             unconfined: false,
         }

@@ -9,7 +9,7 @@ mod schedule;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::{fmt, fs, thread};
+use std::{fmt, thread};
 
 pub use args::{CommonArgs, DEFAULT_OUT, Shard};
 pub use output::OutputFolder;
@@ -20,7 +20,7 @@ use crate::report::{Event, Events, FORMAT, Report, Terminal, Verbosity};
 use crate::sandbox::{self, Policy};
 use crate::symbols::Symbolizer;
 use crate::toolchain::Toolchain;
-use crate::{Error, Exit, IoContext, Result, files, interrupt};
+use crate::{Error, Exit, Result, interrupt};
 
 /// How one command differs from the others.
 #[derive(Clone, Copy, Debug)]
@@ -64,16 +64,7 @@ impl Run {
             sandbox::check_support()?;
         }
         let out = OutputFolder::open(&args.out)?;
-        // A wrong path is better found now than after hours of work.
-        for path in args.json.iter().chain(&args.junit) {
-            fs::create_dir_all(files::folder_of(path)).or_input("write", path)?;
-            if path.is_dir() {
-                return Err(Error::input(format!(
-                    "cannot write {}: it is a folder",
-                    path.display()
-                )));
-            }
-        }
+        args.reports.prepare()?;
         interrupt::install();
         let cores = || thread::available_parallelism().map_or(1, usize::from);
         let jobs = args.jobs.map_or_else(cores, usize::from);
@@ -180,14 +171,7 @@ impl Run {
             }
         }
         self.events.emit(Event::Finished(&report));
-        let json = report.to_json()?;
-        if let Some(path) = &self.args.json {
-            files::write_named(path, &json)?;
-        }
-        if let Some(path) = &self.args.junit {
-            files::write_named(path, report.to_junit()?)?;
-        }
-        self.out.save_report(&json)?;
+        self.out.publish(&report, &self.args.reports)?;
         Ok(report.exit())
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use crate::report::{Destinations, Report};
 use crate::{Error, IoContext, Result, files};
 
 const LOCK: &str = ".callsmith-lock";
@@ -36,6 +37,8 @@ impl OutputFolder {
                 return Err(Error::input(message).with_hint("wait for it, or pass another --out"));
             }
         }
+        // The lock file of an earlier run can be opened in a folder that is now read-only.
+        tempfile::tempfile_in(path).or_input(ACTION, path)?;
         if is_new {
             files::write_atomically(path.join(".gitignore"), "*\n")?;
         }
@@ -70,8 +73,19 @@ impl OutputFolder {
             .or_tool("write in", &parent)
     }
 
+    /// Where the latest run's report is, in the output folder `path`.
+    pub fn report_in(path: &Path) -> PathBuf {
+        path.join(REPORT)
+    }
+
+    /// Saves a finished report here, and in the files that the user asked for.
+    pub fn publish(&self, report: &Report, destinations: &Destinations) -> Result<()> {
+        let saved = self.save_report(&report.to_json()?);
+        destinations.write(report).and(saved)
+    }
+
     /// Saves the latest report, unless a file of the user's has its name.
-    pub(super) fn save_report(&self, json: &str) -> Result<()> {
+    fn save_report(&self, json: &str) -> Result<()> {
         const OURS: &[u8] = b"{\n  \"format\": 1,\n  \"command\": ";
         if let Ok(mut existing) = File::open(self.path.join(REPORT)) {
             let mut start = [0; OURS.len()];

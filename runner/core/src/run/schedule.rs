@@ -29,7 +29,20 @@ pub struct CaseContext<'a> {
     pub seed: u64,
 }
 
+fn case_seed(run_seed: u64, group: &str, name: &str) -> u64 {
+    stable_hash(&[&run_seed.to_string(), group, name])
+}
+
 impl CaseContext<'_> {
+    /// This case as it would be in a run with another `--seed`.
+    #[must_use]
+    pub fn under_seed(&self, run_seed: u64) -> Self {
+        Self {
+            seed: case_seed(run_seed, self.group, self.name),
+            ..*self
+        }
+    }
+
     pub fn result(&self, verdict: Verdict) -> CaseResult {
         CaseResult::new(self.group, self.name, verdict)
     }
@@ -47,7 +60,7 @@ impl CaseContext<'_> {
 
 impl Run {
     pub fn case_seed(&self, group: &str, name: &str) -> u64 {
-        stable_hash(&[&self.seed.to_string(), group, name])
+        case_seed(self.seed, group, name)
     }
 
     /// Whether a case is this run's to do. Ask before building for it.
