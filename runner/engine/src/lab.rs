@@ -27,6 +27,21 @@ pub struct Trial {
     pub layout: Layout,
 }
 
+impl Trial {
+    /// `program` without the calls that did not run, if there are any. The worker skips a call
+    /// whose link leads to NULL or to something freed, where the same program in C would not.
+    pub fn as_run(&self, program: &Program) -> Option<Program> {
+        let ran = (program.calls.iter().enumerate())
+            .filter(|(position, _)| self.outcome.ran(*position))
+            .map(|(_, call)| call.clone());
+        let calls: Vec<_> = ran.collect();
+        (calls.len() < program.calls.len()).then(|| Program {
+            calls,
+            world: program.world.clone(),
+        })
+    }
+}
+
 /// A target's workers, which start on first use and die with the thread that used them.
 pub struct Lab<'t> {
     pub target: &'t Target,

@@ -335,19 +335,26 @@ impl Lowering<'_, '_> {
     }
 
     /// Marks the bits that an edit changes.
-    fn mask(&mut self, edit: &Value, record: TypeId, data: u32) {
-        for (field, value) in typing::members(self.api, record, edit) {
-            let (ty, at) = (&self.api[field.slot.ty], data + field.bit_offset as u32 / 8);
-            match (value, field.bits) {
-                (Value::Zero, _) => {}
-                (_, Some(width)) => self.set_bits(data, field.bit_offset, width.into(), u64::MAX),
-                (Value::List(_) | Value::Member(..), _)
-                    if !self.api.fields(field.slot.ty).is_empty() =>
-                {
-                    self.mask(value, field.slot.ty, at)
+    fn mask(&mut self, edit: &Value, ty: TypeId, data: u32) {
+        let api = self.api;
+        match (edit, &api[ty].kind) {
+            (Value::Zero, _) => {}
+            (Value::List(items), &TypeKind::Array { element, .. }) => {
+                for (index, item) in items.iter().enumerate() {
+                    self.mask(item, element, data + (index * api[element].size) as u32);
                 }
-                _ => self.batch.bytes_mut(at, ty.size).fill(0xff),
             }
+            (Value::List(_) | Value::Member(..), _) => {
+                for (field, value) in typing::members(api, ty, edit) {
+                    match field.bits.filter(|_| *value != Value::Zero) {
+                        Some(width) => {
+                            self.set_bits(data, field.bit_offset, width.into(), u64::MAX)
+                        }
+                        None => self.mask(value, field.slot.ty, data + field.bit_offset as u32 / 8),
+                    }
+                }
+            }
+            _ => self.batch.bytes_mut(data, api[ty].size).fill(0xff),
         }
     }
 

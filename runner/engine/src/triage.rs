@@ -288,6 +288,12 @@ impl Triage {
         wanted: impl Fn(&Fault) -> bool,
     ) -> Result<bool> {
         let (trial, faults) = bench.lab.confirm(program, limit)?;
+        if trial.outcome.skipped != 0
+            && let Some(shorter) = trial.as_run(program)
+        {
+            return Ok(!shorter.calls.is_empty()
+                && self.record(bench, &shorter, class, evidence, limit, wanted)?);
+        }
         let position = trial
             .outcome
             .crash()

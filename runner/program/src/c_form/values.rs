@@ -152,7 +152,8 @@ impl Writer<'_> {
                     .iter()
                     .map(|value| self.initialiser(value, element, None))
                     .collect();
-                let filler = api.target(element.ty).map(|_| self.zero(element.ty));
+                let is_simple = api.is_plain(element.ty) || api.target(element.ty).is_some();
+                let filler = is_simple.then(|| self.zero(element.ty));
                 literals::sparse(values, filler.as_deref())
             }
             _ => None,

@@ -214,7 +214,7 @@ impl Parser<'_> {
     }
 
     fn items(&mut self, element: TypeId) -> Result<Value, String> {
-        if !self.api.is_plain(element) {
+        if !self.api.is_plain(element) || self.text.eat_word("list") {
             let mut values = Vec::new();
             self.list(['[', ']'], |this| {
                 this.value(element, None).map(|value| values.push(value))
@@ -226,9 +226,10 @@ impl Parser<'_> {
         }
         let mut bytes = Vec::new();
         self.list(['[', ']'], |this| {
-            let bits = this
-                .scalar(element, None)?
-                .ok_or_else(|| this.text.expected("a number"))?;
+            let bits = this.scalar(element, None)?.ok_or_else(|| {
+                this.text
+                    .expected("a number (only a `list [...]` holds other values)")
+            })?;
             bytes.extend(&bits.to_le_bytes()[..this.api[element].size]);
             Ok(())
         })?;

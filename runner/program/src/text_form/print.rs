@@ -156,9 +156,14 @@ impl Printer<'_> {
                     |this, bits| this.scalar(bits, element, None),
                 );
             }
-            Value::List(values) => self.list(['[', ']'], values.iter(), |this, value| {
-                this.value(value, element, None)
-            }),
+            Value::List(values) => {
+                if self.api.is_plain(element) {
+                    self.put("list ");
+                }
+                self.list(['[', ']'], values.iter(), |this, value| {
+                    this.value(value, element, None)
+                });
+            }
             _ => self.put("[]"),
         }
     }

@@ -66,7 +66,8 @@ fn calls_read_as_a_person_would_write_them() {
         #1 = node_visit(#0 with {value: 0}, new [{next: #0.*.next, value: 2}], new [_], &node_weigh)
         #2 = node_weigh(#1.$2.*, 4294967295)
         #3 = enums(-1, 5, new [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0])
-        #4 = format(_, <long> 1, <double> 0xfff0000000000000)"#,
+        #4 = format(_, <long> 1, <double> 0xfff0000000000000)
+        #5 = format(_, <void *> new <int> list [7, _, #4])"#,
     );
     let expected = r#"node_t *node = node_new(-3, "a?\?/\001b");
 node->value = 0;
@@ -76,7 +77,9 @@ node_visit(node, &other, &out, (weigh)node_weigh);
 node_weigh(out, 0xffffffff);
 colour out2[12] = {[10] = BLUE};
 enums(RED, READ | APPEND, out2);
-format(NULL, 1L, -__builtin_inf());
+int result = format(NULL, 1L, -__builtin_inf());
+int arg[3] = {7, 0, result};
+format(NULL, arg);
 "#;
     assert_eq!(calls(&library.api, &program), expected);
 }

@@ -134,7 +134,7 @@ impl Generator<'_> {
     }
 
     fn items(&mut self, element: TypeId, count: usize, depth: usize) -> Value {
-        if self.api.is_plain(element) {
+        if self.api.is_plain(element) && (count > 4 || !self.one_in(4)) {
             return Value::Bytes(self.bytes(count * self.api[element].size));
         }
         Value::List(
