@@ -19,6 +19,10 @@ pub enum Command {
     Build(callsmith_suite::build::Args),
     /// Fuzz a suite's cases, and check that what each one states appears
     Test(callsmith_suite::test::Args),
+    /// Find the calls that break a library
+    Fuzz(Box<callsmith_fuzz::fuzz::Args>),
+    /// Measure the lines and branches that a campaign reached
+    Cov(callsmith_fuzz::cov::Args),
     /// Compare a program's output with a reference's, on many inputs
     Diff(Box<callsmith_diff::Args>),
     /// Check that this machine has what callsmith needs
@@ -31,6 +35,8 @@ impl Command {
             Self::List(args) => callsmith_suite::list::run(&args),
             Self::Build(args) => callsmith_suite::build::run(&args),
             Self::Test(args) => callsmith_suite::test::run(&args),
+            Self::Fuzz(args) => callsmith_fuzz::fuzz::run(&args),
+            Self::Cov(args) => callsmith_fuzz::cov::run(&args),
             Self::Diff(args) => callsmith_diff::run(*args),
             Self::Doctor => doctor::run(),
         }

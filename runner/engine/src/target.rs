@@ -34,14 +34,22 @@ pub struct Target {
 }
 
 impl Recipe {
-    /// Builds the library with the flags of `flavor`, followed by `flags`.
-    pub fn image(
+    /// Newer compilers refuse these old habits unless told otherwise, and warnings fail no build.
+    pub const TOLERANT: [&str; 5] = [
+        "-Wno-unknown-warning-option",
+        "-Wno-error=implicit-function-declaration",
+        "-Wno-error=implicit-int",
+        "-Wno-error=int-conversion",
+        "-Wno-incompatible-pointer-types",
+    ];
+
+    /// Compiles each unit with the flags of `flavor`, followed by `flags`.
+    pub fn objects(
         &self,
         builder: &Builder,
-        api: &Api,
         flavor: Flavor,
         flags: &[&str],
-    ) -> Result<Image> {
+    ) -> Vec<Result<Object>> {
         let level: &[&str] = match (self.optimise, flavor) {
             (false, Flavor::Sanitized) => &["-O0"],
             (false, _) => &["-O0", "-fsanitize-coverage=no-prune"],
@@ -53,23 +61,30 @@ impl Recipe {
         for unit in &mut units {
             unit.flags.extend(own.iter().map(|&flag| flag.to_owned()));
         }
-        let stubs = builder.generated("callsmith_stubs.c", stubs::source(api, &self.includes))?;
-        units.push(Unit::new(
-            stubs,
+        units.par_iter().map(|unit| builder.compile(unit)).collect()
+    }
+
+    /// Links the library's [objects](Recipe::objects) with its call stubs and the glue.
+    pub fn image(
+        &self,
+        builder: &Builder,
+        api: &Api,
+        flavor: Flavor,
+        flags: &[&str],
+    ) -> Result<Image> {
+        let stubs = Unit::new(
+            builder.generated("callsmith_stubs.c", stubs::source(api, &self.includes))?,
             self.header_flags
                 .iter()
                 .map(String::as_str)
                 .chain(Image::SUPPORT_FLAGS),
-        ));
-        let compile = || {
-            units
-                .par_iter()
-                .map(|unit| builder.compile(unit))
-                .collect::<Vec<_>>()
-        };
-        let (objects, glue) = rayon::join(compile, || Image::glue(builder));
+        );
+        let (objects, (stubs, glue)) = rayon::join(
+            || self.objects(builder, flavor, flags),
+            || rayon::join(|| builder.compile(&stubs), || Image::glue(builder)),
+        );
         // The first error in order, so that the user's own comes before one in the stubs.
-        let objects: Vec<Object> = objects.into_iter().collect::<Result<_>>()?;
+        let objects: Vec<Object> = objects.into_iter().chain([stubs]).collect::<Result<_>>()?;
         glue?;
         Image::link(
             builder,

@@ -26,15 +26,6 @@ pub struct Args {
     pub jobs: Option<u16>,
 }
 
-/// Newer compilers refuse these old habits unless told otherwise, and warnings fail no build.
-const TOLERANT: [&str; 5] = [
-    "-Wno-unknown-warning-option",
-    "-Wno-error=implicit-function-declaration",
-    "-Wno-error=implicit-int",
-    "-Wno-error=int-conversion",
-    "-Wno-incompatible-pointer-types",
-];
-
 pub fn run(args: &Args) -> Result<Exit> {
     let folders = discover(&args.suite, args.library.as_deref())?;
     let common = CommonArgs {
@@ -86,7 +77,7 @@ pub(crate) fn compile(run: &Run, library: &Library) -> Result<Target> {
         .files
         .sources
         .iter()
-        .map(|source| Unit::new(source, TOLERANT))
+        .map(|source| Unit::new(source, Recipe::TOLERANT))
         .collect();
     Target::build(
         run.builder()?,

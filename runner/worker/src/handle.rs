@@ -80,6 +80,11 @@ impl Worker {
         &self.image
     }
 
+    /// The only folder that the library may write in.
+    pub fn scratch(&self) -> &Path {
+        &self.options.policy.scratch
+    }
+
     /// The number of instrumented edges.
     pub fn edges(&self) -> usize {
         self.parent.edges

@@ -174,8 +174,13 @@ impl Author<'_> {
                 || !sort.is_object(self.api) && self.offers.wants(offer.function).len() > 1;
             let needs_the_same = self.offers.wants(offer.function).contains(&sort) && offer.made;
             // Any number suits any other, so only a function that the plan names is brought in for one.
-            let is_meant = sort != Sort::INTEGER || need != Need::Optional || self.favoured.contains(&offer.function) || offer.made && draws[0] % 4 == 0;
-            self.meets(offer, need) && is_meant && is_worth_a_call
+            let is_meant = sort != Sort::INTEGER
+                || need != Need::Optional
+                || self.favoured.contains(&offer.function)
+                || offer.made && draws[0] % 4 == 0;
+            self.meets(offer, need)
+                && is_meant
+                && is_worth_a_call
                 && Some(offer.function) != self.entry
                 && !(needs_the_same && draft.depth >= 2)
         };
@@ -311,9 +316,17 @@ pub fn remove_call(api: &callsmith_api::model::Api, program: &mut Program, posit
     while next < program.calls.len() {
         if links_to(&program.calls[next], removed.id) {
             let call = program.call_mut(next);
-            let is_lost_number = |(spot, value): &(Spot, &Value)| api.is_plain(spot.ty) && matches!(value, Value::Link(link) if link.call == removed.id);
-            let lost: Vec<Spot> = spot::all(api, call).into_iter().filter(is_lost_number).map(|(spot, _)| spot).collect();
-            lost.iter().for_each(|spot| spot.set(&mut call.args, Value::Scalar(0)));
+            let is_lost_number = |(spot, value): &(Spot, &Value)| {
+                api.is_plain(spot.ty)
+                    && matches!(value, Value::Link(link) if link.call == removed.id)
+            };
+            let lost: Vec<Spot> = spot::all(api, call)
+                .into_iter()
+                .filter(is_lost_number)
+                .map(|(spot, _)| spot)
+                .collect();
+            lost.iter()
+                .for_each(|spot| spot.set(&mut call.args, Value::Scalar(0)));
             for index in 0..call.args.len() {
                 let (id, ty) = (call.id, call.argument_type(api, index));
                 let Value::Link(link) = &mut call.args[index] else {

@@ -154,9 +154,16 @@ impl<'a> Search<'a> {
                 .iter()
                 .flat_map(|outcome| outcome.gains.iter().map(|&gain| (gain, outcome.index))),
         );
-        let is_quiet = |index: &usize| outcomes.binary_search_by_key(index, |outcome| outcome.index as usize).is_err();
-        let sample = (self.author.dice.below(SAMPLED)..found.ran).step_by(SAMPLED).filter(|index| !lenient && is_quiet(index));
-        self.unchecked.extend(sample.map(|index| (None, programs[index].clone())));
+        let is_quiet = |index: &usize| {
+            outcomes
+                .binary_search_by_key(index, |outcome| outcome.index as usize)
+                .is_err()
+        };
+        let sample = (self.author.dice.below(SAMPLED)..found.ran)
+            .step_by(SAMPLED)
+            .filter(|index| !lenient && is_quiet(index));
+        self.unchecked
+            .extend(sample.map(|index| (None, programs[index].clone())));
         for mut outcome in outcomes.drain(..) {
             let (program, index) = (&programs[outcome.index as usize], outcome.index);
             outcome.gains.retain(|gain| closest[gain] == index);
@@ -187,10 +194,10 @@ impl<'a> Search<'a> {
                     ..Entry::default()
                 };
                 found.progress |= outcome.is_more_often_equal() && self.author.style == Style::Case;
- found.progress |= self.admit(corpus, program.clone(), outcome, entry)?;
+                found.progress |= self.admit(corpus, program.clone(), outcome, entry)?;
             }
         }
-        
+
         (self.outcomes, self.programs, self.author.lenient) = (outcomes, programs, lenient);
         Ok(found)
     }
@@ -346,7 +353,8 @@ impl<'a> Search<'a> {
             match outcome.crash() {
                 Some(crash) if crash.kind == Kind::Timeout => {}
                 Some(crash) => {
-                    self.triage.crash(&mut bench, program, crash, self.patience)?;
+                    self.triage
+                        .crash(&mut bench, program, crash, self.patience)?;
                     id.into_iter().for_each(|id| corpus.schedule().expel(id));
                 }
                 None if outcome.reports.is_empty() && outcome.leaks.is_empty() => {}

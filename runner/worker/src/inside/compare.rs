@@ -263,7 +263,9 @@ fn copy(bytes: &[u8]) -> Vec<u8> {
 fn reach_equal(site: usize, turns: &mut Turns) {
     turns.equal = (turns.equal + 1).min(MOST_EQUAL_TURNS);
     if turns.equal > shared().closest[site].equal_turns {
-        gain(site, EQUAL_TURNS,
+        gain(
+            site,
+            EQUAL_TURNS,
             Closest {
                 equal_bits: u8::MAX,
                 nearness: u8::MAX,

@@ -98,7 +98,12 @@ extern "C" fn on_signal(signal: c_int, info: &libc::siginfo_t, context: &libc::u
         register(libc::REG_RBP)
     };
     // To follow a jump off the signal stack, ASan reads its memory map, which a worker may not.
-    crashed(crash, frame, stack_pointer, harmless && sanitizer::get().is_none());
+    crashed(
+        crash,
+        frame,
+        stack_pointer,
+        harmless && sanitizer::get().is_none(),
+    );
 }
 
 /// Ends the program with a fault that a hook has found. `pc` is the hook's return address.

@@ -1,0 +1,178 @@
+//! `callsmith fuzz`: builds a library, runs a campaign on each core, and sums up.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use callsmith_core::report::{CaseResult, Verbosity, Verdict};
+use callsmith_core::run::{CaseContext, CommonArgs, Options, Run};
+use callsmith_core::seeds::read_seeds;
+use callsmith_core::{Error, Exit, Result, interrupt, lock};
+use callsmith_engine::{Plan, Target};
+use callsmith_program::dictionary;
+use indicatif::HumanCount;
+use serde_json::json;
+
+use crate::corpus::{self, Corpus};
+use crate::findings::Ledger;
+use crate::job::{Budget, Progress, Team};
+use crate::settings::Settings;
+use crate::subject::Subject;
+use crate::{counted, learned};
+
+const DEFAULT_TIME: Duration = Duration::from_secs(60);
+
+const EXAMPLES: &str = "\
+Examples:
+  callsmith fuzz --header cJSON.h cJSON.c
+  callsmith fuzz --header include/yaml.h src/*.c -I include -D HAVE_CONFIG_H --time 10m
+  callsmith fuzz --header zlib.h --build './configure && make' --exclude 'gz*'
+  callsmith fuzz --header png.h --compile-commands build/compile_commands.json -l z";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    settings: Settings,
+    /// The settings file [default: callsmith.toml, if there is one]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    common: CommonArgs,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let settings = args.settings.completed(args.config.as_deref())?;
+    let library = settings.library()?;
+    let (mut tokens, mut seeds) = (Vec::new(), Vec::new());
+    for path in &settings.dict {
+        tokens.extend(dictionary::read(path)?);
+    }
+    for folder in &settings.seeds {
+        seeds.extend(read_seeds(folder)?);
+    }
+    let run = start(&args.common, "fuzz")?;
+    library.check_fits(run.out().path())?;
+    let subject = Subject::prepare(&run, library)?;
+    let target = Target::build(run.builder()?, subject.api().clone(), &subject.recipe)?;
+    subject.library.save(run.out().path())?;
+    introduce(&run, &subject);
+
+    let unlimited = settings.executions.map(|_| Duration::MAX);
+    let budget = Budget {
+        time: settings.time.or(unlimited).unwrap_or(DEFAULT_TIME),
+        executions: (settings.executions.unwrap_or(u64::MAX)).div_ceil(run.jobs() as u64),
+    };
+    let result = run.run_case(&subject.library.name, "fuzz", |context| {
+        let plan = Plan {
+            tokens: &tokens,
+            seeds: &seeds,
+            ..subject.plan(context.seed)
+        };
+        campaign(context, &subject, &target, plan, budget)
+    });
+    drop(target);
+    finish(run, result)
+}
+
+/// Starts a run whose one case prints its own results.
+pub(crate) fn start(common: &CommonArgs, command: &'static str) -> Result<Run> {
+    let options = Options {
+        verbosity: Verbosity::Silent,
+        ..Options::new(command)
+    };
+    Run::start(common, options)
+}
+
+pub(crate) fn finish(run: Run, result: Option<CaseResult>) -> Result<Exit> {
+    let exit = run.finish()?;
+    result.and_then(|result| result.error).map_or(Ok(exit), Err)
+}
+
+/// Says what is fuzzed, and why the rest is not.
+fn introduce(run: &Run, subject: &Subject) {
+    run.note(format!(
+        "fuzzing {} of {} with {}",
+        counted(subject.callable.len(), "function"),
+        subject.library.name,
+        counted(run.jobs(), "job")
+    ));
+    let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for skipped in &subject.uncallable {
+        let names = by_reason.entry(&skipped.reason).or_default();
+        names.push(&skipped.name);
+    }
+    for (reason, names) in by_reason {
+        run.note(format!("cannot call {}: {reason}", names.join(", ")));
+    }
+    (run.events()).set_extra("uncallable", json!(subject.uncallable));
+}
+
+fn campaign(
+    context: &CaseContext<'_>,
+    subject: &Subject,
+    target: &Target,
+    plan: Plan<'_>,
+    budget: Budget,
+) -> Result<CaseResult> {
+    let run = context.run;
+    let team = Team {
+        context,
+        subject,
+        target,
+        plan,
+        budget,
+        started: Instant::now(),
+        corpus: Corpus::open(run.out().path())?,
+        ledger: Ledger::new(run, subject),
+        inherited: learned::load(run, subject.api())?,
+        progress: Mutex::new(Progress {
+            executions: vec![0; run.jobs()],
+            ..Progress::default()
+        }),
+        abandoned: false.into(),
+    };
+    if let saved @ 1.. = team.corpus.files().len() {
+        run.note(format!("resuming from {}", counted(saved, "program")));
+    }
+    let worked = run.side_by_side(&vec![(); run.jobs()], |index, ()| team.work(index));
+    let failure = worked.into_iter().find_map(Result::err);
+    sum_up(&team, failure.filter(|_| !interrupt::requested()))
+}
+
+/// What was found is reported even if the campaign then failed.
+fn sum_up(team: &Team<'_>, failure: Option<Error>) -> Result<CaseResult> {
+    let (run, progress) = (team.context.run, lock(&team.progress));
+    let (findings, bugs) = (team.ledger.close(), team.ledger.bugs());
+    let (out, seconds) = (run.out().path(), team.started.elapsed().as_secs_f64());
+    let executions = progress.executions.iter().sum();
+    let rules = out.join(learned::FILE_NAME);
+    run.note(format!(
+        "{} executions in {seconds:.1} s, {} a second; {} of {} edges\n\
+         {} in {}; {} in {}\n{}, and {} of misuse",
+        HumanCount(executions),
+        HumanCount((executions as f64 / seconds) as u64),
+        progress.edges.covered,
+        progress.edges.total,
+        counted(Corpus::open(out)?.files().len(), "program"),
+        out.join(corpus::FOLDER).display(),
+        counted(progress.learned.len(), "learned rule"),
+        rules.display(),
+        counted(bugs, "bug"),
+        counted(findings.len() - bugs, "case"),
+    ));
+    (run.events()).set_extra("coverage_over_time", json!(progress.timeline));
+    run.events().set_extra("edges", json!(progress.edges));
+    let (group, name) = (team.context.group, team.context.name);
+    let mut result = match failure {
+        Some(error) => CaseResult::from_error(group, name, error),
+        None if bugs == 0 => team.context.result(Verdict::Pass),
+        None => (team.context.result(Verdict::Fail)).with_message(counted(bugs, "bug")),
+    };
+    result.executions = executions;
+    result.findings = findings;
+    result.constraints = learned::spelled(team.subject.api(), &progress.learned);
+    (result.extra).insert("rules".to_owned(), rules.display().to_string().into());
+    Ok(result)
+}

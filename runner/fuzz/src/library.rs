@@ -1,0 +1,124 @@
+//! How a library is built and what of it is fuzzed, as the output folder remembers it.
+
+use std::path::{Component, Path, PathBuf};
+
+use callsmith_core::{Error, IoContext, Result, files, text};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub const FILE_NAME: &str = "campaign.json";
+/// The version of the JSON files in an output folder.
+const FORMAT: u32 = 1;
+
+/// Paths are as the user wrote them, and start at `root`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Library {
+    pub name: String,
+    pub root: PathBuf,
+    pub headers: Vec<PathBuf>,
+    /// The flags that the headers need.
+    pub header_flags: Vec<String>,
+    pub sources: Vec<Source>,
+    /// Archives, shared libraries and objects to link with.
+    pub prebuilt: Vec<PathBuf>,
+    pub link_flags: Vec<String>,
+    pub functions: Vec<String>,
+    pub exclude: Vec<String>,
+    pub rules: Vec<PathBuf>,
+    pub fail_allocations: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Source {
+    /// Where the compiler runs.
+    pub directory: PathBuf,
+    pub file: PathBuf,
+    pub flags: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format: u32,
+    #[serde(flatten)]
+    contents: T,
+}
+
+impl Library {
+    pub fn load(out: &Path) -> Result<Self> {
+        let path = out.join(FILE_NAME);
+        if !path.exists() {
+            let message = format!("{} holds no campaign", out.display());
+            return Err(Error::input(message)
+                .with_hint("run `callsmith fuzz` first, or name its output folder with --out"));
+        }
+        let mut library: Self = read_versioned(&path)?;
+        let root = out.join(&library.root);
+        library.root = root
+            .canonicalize()
+            .or_input("find the library's folder", root)?;
+        Ok(library)
+    }
+
+    /// Fails if `out` holds another library's campaign, or a file of the user's in the way.
+    pub fn check_fits(&self, out: &Path) -> Result<()> {
+        let path = out.join(FILE_NAME);
+        if !path.exists() {
+            return Ok(());
+        }
+        let Self { name, .. } = read_versioned(&path)?;
+        if name == self.name {
+            return Ok(());
+        }
+        let message = format!(
+            "{} holds a campaign on `{name}`, not on `{}`",
+            out.display(),
+            self.name
+        );
+        Err(Error::input(message).with_hint(format!(
+            "pass another --out, or `--name {name}` if it is the same library"
+        )))
+    }
+
+    /// An output folder inside the project names it by `..`, so that both can move together.
+    pub fn save(&self, out: &Path) -> Result<()> {
+        let real_out = out.canonicalize().or_tool("find", out)?;
+        let root = real_out.strip_prefix(&self.root).map_or_else(
+            |_| self.root.clone(),
+            |below| below.components().map(|_| Component::ParentDir).collect(),
+        );
+        let library = Self {
+            root,
+            ..self.clone()
+        };
+        write_versioned(&out.join(FILE_NAME), &library)
+    }
+
+    /// One of the library's paths, as seen from the current folder.
+    pub fn locate(&self, path: &Path) -> PathBuf {
+        files::relative(&self.root.join(path))
+    }
+}
+
+pub fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let json = text::read(path)?;
+    let explain = |error: serde_json::Error| {
+        let message = format!("callsmith cannot use this file: {error}");
+        Error::input_at(path, error.line() as u32, error.column() as u32, message)
+    };
+    let Versioned::<serde_json::Value> { format, contents } =
+        serde_json::from_str(&json).map_err(explain)?;
+    if format != FORMAT {
+        let message = format!("the file has format {format}, and this callsmith reads {FORMAT}");
+        return Err(Error::input_at(path, 0, 0, message));
+    }
+    serde_json::from_value(contents).map_err(explain)
+}
+
+pub fn write_versioned(path: &Path, contents: &impl Serialize) -> Result<()> {
+    let json = serde_json::to_string_pretty(&Versioned {
+        format: FORMAT,
+        contents,
+    });
+    let json = json.map_err(|error| Error::input(format!("cannot save the campaign: {error}")))?;
+    files::write_atomically(path, json + "\n")
+}

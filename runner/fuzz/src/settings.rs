@@ -1,0 +1,173 @@
+//! What the user asks of `fuzz`, on the command line or under `[fuzz]` in `callsmith.toml`.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use callsmith_core::settings::{self, Section, duration, one_or_many, parse_duration};
+use callsmith_core::{Error, IoContext, Result};
+use serde::Deserialize;
+
+use crate::flags;
+use crate::library::{Library, Source};
+
+#[derive(Clone, Debug, Default, clap::Args, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Settings {
+    /// A header whose functions are fuzzed; repeat it for each
+    #[arg(long = "header", value_name = "FILE")]
+    #[serde(alias = "header", deserialize_with = "one_or_many")]
+    pub headers: Vec<PathBuf>,
+    /// The library's source files
+    #[arg(value_name = "SOURCE")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub sources: Vec<PathBuf>,
+    /// A folder to search for headers
+    #[arg(short = 'I', long, value_name = "DIR")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub include: Vec<String>,
+    /// A macro to define
+    #[arg(short = 'D', long, value_name = "NAME[=VALUE]")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub define: Vec<String>,
+    /// Any other flag for the compiler
+    #[arg(long = "cflag", value_name = "FLAG", allow_hyphen_values = true)]
+    #[serde(deserialize_with = "one_or_many")]
+    pub cflags: Vec<String>,
+    /// Another library that this one needs
+    #[arg(short = 'l', long = "library", value_name = "NAME")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub libraries: Vec<String>,
+    /// Any other flag for the linker
+    #[arg(long = "link-flag", value_name = "FLAG", allow_hyphen_values = true)]
+    #[serde(deserialize_with = "one_or_many")]
+    pub link_flags: Vec<String>,
+    /// The library's name in reports and ids [default: the first header's]
+    #[arg(long)]
+    pub name: Option<String>,
+    /// Call only the functions that match, such as 'png_read_*'
+    #[arg(long = "function", value_name = "PATTERN")]
+    #[serde(alias = "function", deserialize_with = "one_or_many")]
+    pub functions: Vec<String>,
+    /// Never call the functions that match
+    #[arg(long, value_name = "PATTERN")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub exclude: Vec<String>,
+    /// A file of rules that state the library's contract
+    #[arg(long, value_name = "FILE")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub rules: Vec<PathBuf>,
+    /// A dictionary of tokens, in AFL's format
+    #[arg(long, value_name = "FILE")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub dict: Vec<PathBuf>,
+    /// A folder of sample contents for buffers, strings and files
+    #[arg(long, value_name = "DIR")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub seeds: Vec<PathBuf>,
+    /// How long to fuzz, once the library is built [default: 60s, unless --executions is given]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    #[serde(deserialize_with = "duration")]
+    pub time: Option<Duration>,
+    /// Stop after about this many programs; with --seed and --jobs 1, a run then repeats exactly
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub executions: Option<u64>,
+    /// Let the library's allocations fail
+    #[arg(long)]
+    pub fail_allocations: bool,
+}
+
+impl Settings {
+    /// Takes from the settings file whatever the command line leaves unsaid.
+    pub fn completed(&self, file: Option<&Path>) -> Result<Self> {
+        let Section { values, folder } = settings::load::<Self>(file, "fuzz")?.unwrap_or_default();
+        fn either<T: Clone>(given: &[T], written: Vec<T>) -> Vec<T> {
+            if given.is_empty() {
+                written
+            } else {
+                given.to_vec()
+            }
+        }
+        let paths = |given: &[PathBuf], written: Vec<PathBuf>| {
+            either(
+                given,
+                written.iter().map(|path| folder.join(path)).collect(),
+            )
+        };
+        let include = values.include.iter();
+        let include = include.map(|path| folder.join(path).display().to_string());
+        let has_budget = self.time.is_some() || self.executions.is_some();
+        let budget = if has_budget { self } else { &values };
+        Ok(Self {
+            time: budget.time,
+            executions: budget.executions,
+            headers: paths(&self.headers, values.headers),
+            sources: paths(&self.sources, values.sources),
+            include: include.chain(self.include.clone()).collect(),
+            define: [values.define, self.define.clone()].concat(),
+            cflags: [
+                flags::anchored(&values.cflags, &folder),
+                self.cflags.clone(),
+            ]
+            .concat(),
+            libraries: [values.libraries, self.libraries.clone()].concat(),
+            link_flags: [
+                flags::anchored(&values.link_flags, &folder),
+                self.link_flags.clone(),
+            ]
+            .concat(),
+            name: self.name.clone().or(values.name),
+            functions: either(&self.functions, values.functions),
+            exclude: either(&self.exclude, values.exclude),
+            rules: paths(&self.rules, values.rules),
+            dict: paths(&self.dict, values.dict),
+            seeds: paths(&self.seeds, values.seeds),
+            fail_allocations: self.fail_allocations || values.fail_allocations,
+        })
+    }
+
+    pub fn library(&self) -> Result<Library> {
+        let Some(first_header) = self.headers.first() else {
+            return Err(Error::input("no header was named")
+                .with_hint("write, for example: callsmith fuzz --header cJSON.h cJSON.c"));
+        };
+        let prefixed = |flag: &str, values: &[String]| -> Vec<String> {
+            let words = values.iter().map(|value| format!("{flag}{value}"));
+            words.collect()
+        };
+        let flags = [
+            prefixed("-I", &self.include),
+            prefixed("-D", &self.define),
+            self.cflags.clone(),
+        ]
+        .concat();
+        let (prebuilt, sources): (Vec<_>, Vec<_>) =
+            (self.sources.iter().cloned()).partition(|path| is_prebuilt(path));
+        let source = |file| Source {
+            directory: PathBuf::new(),
+            file,
+            flags: flags.clone(),
+        };
+        let stem = first_header.file_stem().unwrap_or_default();
+        Ok(Library {
+            name: (self.name.clone()).unwrap_or_else(|| stem.display().to_string()),
+            root: std::env::current_dir().or_input("find", ".")?,
+            headers: self.headers.clone(),
+            sources: sources.into_iter().map(source).collect(),
+            header_flags: flags,
+            prebuilt,
+            link_flags: [self.link_flags.clone(), prefixed("-l", &self.libraries)].concat(),
+            functions: self.functions.clone(),
+            exclude: self.exclude.clone(),
+            rules: self.rules.clone(),
+            fail_allocations: self.fail_allocations,
+        })
+    }
+}
+
+fn is_prebuilt(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    [".a", ".so", ".o"]
+        .iter()
+        .any(|ending| unversioned.ends_with(ending))
+}

@@ -1,0 +1,227 @@
+//! A library as it was understood: its API, its rules, and the functions that a campaign calls.
+
+use std::collections::BTreeSet;
+
+use callsmith_api::contract::{Clause, Names, read_rules};
+use callsmith_api::header::{self, Interface, Request, Scope};
+use callsmith_api::model::{Api, FunctionId, Skipped};
+use callsmith_core::build::{Unit, defined_symbols};
+use callsmith_core::files::folder_of;
+use callsmith_core::run::Run;
+use callsmith_core::{Error, Result};
+use callsmith_engine::{Plan, Recipe, Style};
+use callsmith_worker::Flavor;
+
+use crate::flags;
+use crate::library::{Library, Source};
+
+pub struct Subject {
+    pub library: Library,
+    pub interface: Interface,
+    pub recipe: Recipe,
+    /// The written rules.
+    pub rules: Vec<Clause>,
+    pub callable: Vec<FunctionId>,
+    /// The functions of the headers that cannot be called.
+    pub uncallable: Vec<Skipped>,
+}
+
+impl Subject {
+    /// Reads the headers and rules, and compiles the sources to see what they define.
+    pub fn prepare(run: &Run, library: Library) -> Result<Self> {
+        let builder = run.builder()?;
+        let mut recipe = recipe(&library);
+        let request = Request {
+            headers: (library.headers.iter())
+                .map(|header| library.locate(header))
+                .collect(),
+            flags: recipe.header_flags.clone(),
+            scope: Scope::Named,
+        };
+        let interface = header::read_interface(builder, &request)?;
+        recipe.includes.clone_from(&interface.includes);
+        let api = &interface.api;
+        let mut rules = Vec::new();
+        for path in &library.rules {
+            let (clauses, warnings) = read_rules(api, &library.locate(path))?;
+            warnings.iter().for_each(|warning| run.warn(warning));
+            rules.extend(clauses);
+        }
+        let chosen = chosen(&library, api, &rules)?;
+
+        let mut defined = BTreeSet::new();
+        for object in recipe.objects(builder, Flavor::Fast, &[]) {
+            defined.append(&mut defined_symbols(&object?.path)?);
+        }
+        let (callable, undefined): (Vec<_>, Vec<_>) =
+            (chosen.into_iter()).partition(|&id| api[id].inline || defined.contains(&api[id].name));
+        let undefined = explain_undefined(&library, api, &undefined)?;
+        let is_instrumented = |function: &_| defined.contains(function);
+        if !api.functions.iter().map(|f| &f.name).any(is_instrumented) {
+            return Err(nothing_to_fuzz(&library, api, &undefined));
+        }
+        Ok(Self {
+            uncallable: api.skipped.iter().cloned().chain(undefined).collect(),
+            library,
+            interface,
+            recipe,
+            rules,
+            callable,
+        })
+    }
+
+    pub fn api(&self) -> &Api {
+        &self.interface.api
+    }
+
+    pub fn plan(&self, seed: u64) -> Plan<'_> {
+        let keys = self.rules.iter().flat_map(|rule| match rule {
+            Clause::Key(functions) => &functions[..],
+            _ => &[],
+        });
+        Plan {
+            entry: entry(&self.rules),
+            favoured: (keys.copied())
+                .filter(|function| self.callable.contains(function))
+                .collect(),
+            rules: &self.rules,
+            failing_allocations: self.library.fail_allocations,
+            ..Plan::new(Style::Library, self.callable.clone(), seed)
+        }
+    }
+}
+
+/// All but `includes`, which reading the headers gives.
+pub fn recipe(library: &Library) -> Recipe {
+    // So that sources and generated files find the headers with no -I.
+    let beside_headers = library.headers.iter().map(|header| {
+        let folder = library.root.join(folder_of(header));
+        format!("-idirafter{}", folder.display())
+    });
+    let shared: Vec<String> = (Recipe::TOLERANT.map(String::from).into_iter())
+        .chain(beside_headers)
+        .collect();
+    let unit = |source: &Source| Unit {
+        source: source.file.clone(),
+        flags: [&shared[..], &source.flags].concat(),
+        directory: Some(library.root.join(&source.directory)),
+    };
+    let mut link_flags = Vec::new();
+    for path in &library.prebuilt {
+        let path = library.root.join(path);
+        link_flags.push(path.display().to_string());
+    }
+    link_flags.extend(flags::anchored(&library.link_flags, &library.root));
+    let header_flags = flags::anchored(&library.header_flags, &library.root);
+    Recipe {
+        units: library.sources.iter().map(unit).collect(),
+        includes: Vec::new(),
+        header_flags: [shared, header_flags].concat(),
+        link_flags,
+        optimise: true,
+    }
+}
+
+fn entry(rules: &[Clause]) -> Option<FunctionId> {
+    rules.iter().rev().find_map(|rule| match rule {
+        Clause::Target(function) => Some(*function),
+        _ => None,
+    })
+}
+
+/// The functions that the patterns and the rules leave.
+fn chosen(library: &Library, api: &Api, rules: &[Clause]) -> Result<BTreeSet<FunctionId>> {
+    let names = Names::new(api);
+    let matching = |patterns: &[String]| -> Result<BTreeSet<FunctionId>> {
+        let mut all = BTreeSet::new();
+        for pattern in patterns {
+            let found = names.matching(pattern);
+            if found.is_empty() {
+                let error = Error::input(match names.reason_skipped(pattern) {
+                    Some(reason) => format!("`{pattern}` cannot be called: {reason}"),
+                    None => format!("no function of the headers matches `{pattern}`"),
+                });
+                let hint = names.suggest_function(pattern);
+                return Err(hint.into_iter().fold(error, Error::with_hint));
+            }
+            all.extend(found);
+        }
+        Ok(all)
+    };
+    let (mut included, mut excluded) = (matching(&library.functions)?, matching(&library.exclude)?);
+    for rule in rules {
+        match rule {
+            Clause::Include(functions) => included.extend(functions),
+            Clause::Exclude(functions) => excluded.extend(functions),
+            _ => {}
+        }
+    }
+    if included.is_empty() {
+        included.extend(api.function_ids());
+    }
+    let chosen: BTreeSet<_> = (&included - &excluded)
+        .into_iter()
+        .chain(entry(rules))
+        .collect();
+    if chosen.is_empty() && !api.functions.is_empty() {
+        return Err(Error::input("every function is excluded"));
+    }
+    Ok(chosen)
+}
+
+const NOT_DEFINED: &str = "it is declared, but none of the sources defines it";
+
+fn explain_undefined(
+    library: &Library,
+    api: &Api,
+    undefined: &[FunctionId],
+) -> Result<Vec<Skipped>> {
+    let mut prebuilt = Vec::new();
+    for path in &library.prebuilt {
+        prebuilt.push((path, defined_symbols(&library.locate(path))?));
+    }
+    let explain = |&function: &FunctionId| {
+        let name = api[function].name.clone();
+        let holder = prebuilt.iter().find(|(_, symbols)| symbols.contains(&name));
+        let reason = holder.map_or(NOT_DEFINED.to_owned(), |(path, _)| {
+            let path = path.display();
+            format!("it is defined in {path}, which was built without callsmith's instrumentation")
+        });
+        Skipped { name, reason }
+    };
+    Ok(undefined.iter().map(explain).collect())
+}
+
+fn nothing_to_fuzz(library: &Library, api: &Api, undefined: &[Skipped]) -> Error {
+    const NEEDS_SOURCES: &str = "callsmith compiles the library itself: name its source files, \
+                                 or pass --compile-commands or --build";
+    let in_prebuilt = undefined.iter().find(|found| found.reason != NOT_DEFINED);
+    let (cause, hint) = if let Some(Skipped { name, reason }) = in_prebuilt {
+        (
+            format!("`{name}` cannot be fuzzed: {reason}"),
+            NEEDS_SOURCES,
+        )
+    } else if let ([], [Skipped { name, reason }, ..]) = (&api.functions[..], &api.skipped[..]) {
+        (
+            format!("no function can be called; `{name}`, for one: {reason}"),
+            "name a header that declares C functions",
+        )
+    } else if api.functions.is_empty() {
+        (
+            "the headers declare no function".to_owned(),
+            "only the named headers count, not those that they include: pass --header for each",
+        )
+    } else if library.sources.is_empty() {
+        (
+            "no source file was named, and a library that is only linked has no instrumentation"
+                .to_owned(),
+            NEEDS_SOURCES,
+        )
+    } else {
+        (
+            "the sources define none of the headers' functions".to_owned(),
+            NEEDS_SOURCES,
+        )
+    };
+    Error::input(cause).with_hint(hint)
+}
