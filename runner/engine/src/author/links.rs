@@ -367,6 +367,7 @@ pub fn remove_call(api: &callsmith_api::model::Api, program: &mut Program, posit
                 }
             }
             if links_to(&program.calls[next], removed.id) {
+                heirs.retain(|heir| heir.1 != program.calls[next].id);
                 remove_call(api, program, next);
                 continue;
             }

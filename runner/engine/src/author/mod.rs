@@ -12,6 +12,8 @@ mod numbers;
 mod order;
 mod repair;
 mod sizes;
+#[cfg(test)]
+mod tests;
 mod values;
 mod variants;
 
