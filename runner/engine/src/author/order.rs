@@ -55,12 +55,11 @@ impl Author<'_> {
                 _ => position += 1,
             }
         }
-        while let Some(position) = self.first_misuser(program) {
+        let mut fresh_starts = 0;
+        while let Some(position) = self.first_misuser(program).filter(|_| fresh_starts < 8) {
             let before = program.clone();
             remove_call(self.api, program, position);
-            if self.keep_whole(program, &before) {
-                break;
-            }
+            fresh_starts += u8::from(self.keep_whole(program, &before));
         }
     }
 

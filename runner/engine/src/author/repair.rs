@@ -12,6 +12,8 @@ use super::{Author, Draft};
 use crate::contract::{Authority, Demand, Rule};
 use crate::spot::{self, Spot};
 
+const MOST_PASSES: usize = 12;
+
 /// The values that a rule's places start from: a call's arguments, or one value of a type.
 pub struct Scope<'v> {
     pub values: &'v mut [Value],
@@ -32,11 +34,17 @@ impl Scope<'_> {
 impl Author<'_> {
     /// Makes every call of `program` obey every rule.
     pub fn repair(&mut self, program: &mut Program) {
-        let mut position = 0;
-        while position < program.calls.len() {
-            position = self.edit(program, position, |_, _, _| {}) + 1;
+        // A call that one pass adds may itself break a rule. Rules can also defy every pass.
+        for _ in 0..MOST_PASSES {
+            let (before, mut position) = (program.calls.clone(), 0);
+            while position < program.calls.len() {
+                position = self.edit(program, position, |_, _, _| {}) + 1;
+            }
+            self.repair_order(program);
+            if program.calls == before {
+                break;
+            }
         }
-        self.repair_order(program);
     }
 
     /// Repairs the later calls that share a buffer with the one at `position`, whose size may

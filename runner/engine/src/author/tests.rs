@@ -69,7 +69,7 @@ fn author(style: Style, seed: u64) -> Author<'static> {
 /// Shows `visit` generated programs and their descendants, each known to be well typed.
 fn for_each_program(mut visit: impl FnMut(&mut Author<'_>, &Program) -> Result<(), String>) {
     let mut failures = Vec::new();
-    for (style, seed) in (0..std::env::var("SEEDS").map_or(SEEDS, |s| s.parse().unwrap())).flat_map(|seed| [(Style::Case, seed), (Style::Library, seed)]) {
+    for (style, seed) in (0..SEEDS).flat_map(|seed| [(Style::Case, seed), (Style::Library, seed)]) {
         let mut author = author(style, seed);
         let mut corpus: Vec<Program> = Vec::new();
         for turn in 0..MUTATIONS {
@@ -99,7 +99,7 @@ fn for_each_program(mut visit: impl FnMut(&mut Author<'_>, &Program) -> Result<(
         }
     }
     failures.sort_by_key(String::len);
-    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
+    assert!(failures.is_empty(), "{}", failures[0]);
 }
 
 #[test]

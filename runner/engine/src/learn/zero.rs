@@ -11,10 +11,7 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
     let api = bench.api;
     if accident.crash.kind == Kind::DivisionByZero {
         for (position, call) in accident.program.calls.iter().enumerate().rev() {
-            for (spot, _) in spot::integers(api, call)
-                .into_iter()
-                .filter(|(_, number)| *number == 0)
-            {
+            for spot in zeros(bench, accident, position)? {
                 // Two values, since `a - b` is a divisor that any change to `a` mends.
                 let mut passed = 0;
                 for number in [1, 7] {
@@ -73,6 +70,28 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
         }
     }
     Ok(None)
+}
+
+/// The integers of a call that are 0, or come from an earlier call and do what 0 does.
+fn zeros(
+    bench: &mut Bench<'_, '_>,
+    accident: &Accident,
+    position: usize,
+) -> callsmith_core::Result<Vec<spot::Spot>> {
+    let (api, call) = (bench.api, &accident.program.calls[position]);
+    let written = spot::integers(api, call).into_iter();
+    let mut zeros: Vec<_> = written
+        .filter_map(|(spot, number)| (number == 0).then_some(spot))
+        .collect();
+    for (spot, value) in spot::all(api, call) {
+        if matches!(value, callsmith_program::Value::Link(_)) && api.is_integer(spot.ty) {
+            let variant = with_number(api, &accident.program, position, &spot, 0);
+            if accident.recurs(&variant, &bench.run(&variant)?.outcome) {
+                zeros.push(spot);
+            }
+        }
+    }
+    Ok(zeros)
 }
 
 /// Whether the divisor is a sum or difference: then a change to another zero mends it too, and
