@@ -189,6 +189,16 @@ impl Contract {
             constraint,
         } = &learned.clause
         {
+            // An array that is measured after all may be of any length.
+            if let Constraint::Len(array) = constraint {
+                self.retract(*function, |rule| {
+                    rule.place == *array
+                        && matches!(
+                            rule.constraint(),
+                            Some(Constraint::ArrayLen(Amount::Constant(2..)))
+                        )
+                });
+            }
             // A later experiment has seen more: a larger least length, or that 0 hangs too.
             self.retract(*function, |rule| {
                 rule.place == *place

@@ -41,6 +41,8 @@ pub struct Triage {
     misuses: FxHashSet<(Kind, u32)>,
     /// How often each leak and each report of UBSan has been seen; `u32::MAX` once it is a bug.
     lesser: FxHashMap<(Kind, u64), u32>,
+    /// The last run in a new process, which is not made twice for one finding.
+    confirmed: Option<(Program, (Trial, Vec<Fault>))>,
     pub discoveries: Vec<Discovery>,
     /// Crashing programs, repaired by what they taught.
     pub repaired: Vec<Program>,
@@ -96,8 +98,7 @@ impl Triage {
         }
         if bench.author.contract.revision != revision {
             self.sightings.remove(&key);
-            bench.author.repair(&mut lawful);
-            self.repaired.push(lawful);
+            self.repaired.push(bench.author.repaired(program));
         }
         Ok(())
     }
@@ -114,6 +115,19 @@ impl Triage {
         mut accident: Accident,
         patience: Duration,
     ) -> Result<Option<Class>> {
+        if std::env::var_os("CS_DEBUG").is_some() {
+            eprintln!(
+                "-- {} judge {:?} {:?} {:?}\n{}",
+                bench.lab.executions,
+                bench.build,
+                accident.crash.kind,
+                bench.author.contract.learned.len(),
+                callsmith_program::text_form::print(bench.api, &accident.program)
+                    .chars()
+                    .take(500)
+                    .collect::<String>()
+            );
+        } //DBG
         let is_hang = accident.crash.kind == Kind::Timeout;
         if !is_hang {
             shrink(bench, &mut accident, |minimiser, program| {
@@ -130,7 +144,15 @@ impl Triage {
             self.slow.push(accident.program);
             return Ok(None);
         }
-        let (trial, _) = bench.lab.confirm(&accident.program, patience)?;
+        let large = accident.clone();
+        // An abort needs no explaining, so one run in a new process can serve for the finding too.
+        if is_bug {
+            first_explanation(bench, &accident, &[learn::order::explain])?;
+            shrink(bench, &mut accident, |minimiser, program| {
+                minimiser.all(program)
+            })?;
+        }
+        let (trial, _) = self.confirm(bench, &accident.program, patience)?;
         let Some(confirmed) = Accident::new(&accident.program, trial) else {
             bench.lab.worker(Build::Fast)?.restart()?;
             return Ok(None);
@@ -158,11 +180,10 @@ impl Triage {
                 .extend(key.filter(|_| class == Some(Class::Bug)));
             return Ok(class);
         }
-        if let Some(evidence) = self.explain_objects(bench, &accident)?.filter(|_| !is_bug) {
+        if !is_bug && let Some(evidence) = self.explain_objects(bench, &accident)? {
             return self.misuse(bench, &accident, evidence);
         }
-        let large = accident.clone();
-        if !is_hang {
+        if !is_hang && !is_bug {
             shrink(bench, &mut accident, |minimiser, program| {
                 minimiser.all(program)
             })?;
@@ -277,6 +298,24 @@ impl Triage {
         Ok(Some(Class::Misuse))
     }
 
+    fn confirm(
+        &mut self,
+        bench: &mut Bench<'_, '_>,
+        program: &Program,
+        limit: Duration,
+    ) -> Result<(Trial, Vec<Fault>)> {
+        let confirmation = match self
+            .confirmed
+            .take()
+            .filter(|(confirmed, _)| confirmed == program)
+        {
+            Some((_, confirmation)) => return Ok(confirmation),
+            None => bench.lab.confirm(program, limit)?,
+        };
+        self.confirmed = Some((program.clone(), confirmation.clone()));
+        Ok(confirmation)
+    }
+
     /// Runs `program` in a new process with the sanitizers on, and keeps the fault that `wanted` picks.
     fn record(
         &mut self,
@@ -287,7 +326,7 @@ impl Triage {
         limit: Duration,
         wanted: impl Fn(&Fault) -> bool,
     ) -> Result<bool> {
-        let (trial, faults) = bench.lab.confirm(program, limit)?;
+        let (trial, faults) = self.confirm(bench, program, limit)?;
         if trial.outcome.skipped != 0
             && let Some(shorter) = trial.as_run(program)
         {
@@ -393,11 +432,9 @@ impl Triage {
             let limit = bench.time_limit;
             match unfair {
                 Some(evidence) if is_first => {
-                    drop(
-                        self.record(bench, &lawful, Class::Misuse, &evidence, limit, |fault| {
-                            key(fault) == wanted
-                        })?,
-                    )
+                    self.record(bench, &lawful, Class::Misuse, &evidence, limit, |fault| {
+                        key(fault) == wanted
+                    })?;
                 }
                 Some(_) => {}
                 None if self.record(

@@ -173,6 +173,20 @@ impl Worker {
         unsafe { &(&(*self.shared).seen)[..self.parent.edges] }
     }
 
+    /// Has these classes of count of an edge reported as new again.
+    pub fn unsee(&mut self, edge: u32, classes: u8) {
+        // SAFETY: the index is checked, and the worker is idle.
+        unsafe { (*self.shared).seen[edge as usize] &= !classes };
+    }
+
+    /// Has the comparison of one of [`Outcome::gains`] start again from afar.
+    pub fn undo_gain(&mut self, gain: u32) {
+        // SAFETY: as in `unsee`.
+        if let Some(closest) = unsafe { (*self.shared).closest.get_mut(gain as usize / 4) } {
+            *closest = shared::Closest::default();
+        }
+    }
+
     /// Forgets all that was seen, so that another campaign can use this worker.
     pub fn forget(&mut self) -> Result<()> {
         self.restart()?;

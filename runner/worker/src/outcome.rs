@@ -125,7 +125,7 @@ pub struct Block {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Comparison {
     pub site: u32,
-    /// How many times the site had run before, in this program.
+    /// How many times the site had run before, in this call.
     pub turn: u32,
     pub call: u8,
     pub operands: Operands,

@@ -45,7 +45,7 @@ pub const REPLY_BYTES: usize = 32 << 20;
 pub struct Closest {
     pub equal_bits: u8,
     pub nearness: u8,
-    /// The most times that it was equal in one program.
+    /// How far a loop around it has got in one call.
     pub equal_turns: u8,
 }
 

@@ -162,9 +162,43 @@ impl Author<'_> {
             .unwrap_or_else(|| self.any_function());
         if program.calls.len() < MOST_CALLS {
             let position = self.insert_call(&mut program.calls, at, function, 0, |_, _, _| {});
-            if !self.dice.one_in(4) {
+            if self.entry.is_some() && self.dice.one_in(2) {
+                self.share_with_last(program, position);
+            } else if !self.dice.one_in(4) {
                 self.hand_on(program, position);
             }
+        }
+    }
+
+    /// Has the last call take an object that the call at `position` was given, or else made.
+    fn share_with_last(&mut self, program: &mut Program, position: usize) {
+        let (giver, last) = (
+            Arc::clone(&program.calls[position]),
+            program.calls.len() - 1,
+        );
+        let given = self
+            .offers
+            .wants(giver.function)
+            .iter()
+            .zip(&giver.args)
+            .filter(|(sort, value)| sort.is_object(self.api) && matches!(value, Value::Link(_)));
+        let wants = self.offers.wants(program.calls[last].function);
+        let pairs = given.flat_map(|(sort, value)| {
+            (0..wants.len())
+                .filter(move |&index| wants[index] == *sort)
+                .map(move |index| (index, value))
+        });
+        match self.dice.pick_among(pairs).filter(|_| {
+            !self
+                .offers
+                .of(giver.function)
+                .iter()
+                .any(|offer| offer.made && wants.contains(&offer.sort) && offer.sort.pointer)
+        }) {
+            Some((index, value)) => {
+                self.edit(program, last, |_, _, call| call.args[index] = value.clone());
+            }
+            None => self.hand_on(program, position),
         }
     }
 

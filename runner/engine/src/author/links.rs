@@ -49,10 +49,10 @@ impl Author<'_> {
                 } else {
                     MOST_CALLS / 2
                 };
-        let reuse = if self.style == Style::Library { 8 } else { 4 };
+
         if crowded
             || draft.depth >= MOST_SUPPLIERS_DEEP
-            || present.is_some() && (draft.depth > 0 || !self.dice.one_in(reuse))
+            || present.is_some() && (draft.depth > 0 || !self.dice.one_in(8))
         {
             return present;
         }

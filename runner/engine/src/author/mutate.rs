@@ -87,9 +87,9 @@ impl Author<'_> {
         match focus {
             Focus::World(channel) => self.change_world(program, *channel, donor),
             Focus::Argument { position, spot } => {
-                drop(self.edit(program, *position, |author, _, call| {
+                self.edit(program, *position, |author, _, call| {
                     author.change_contents(call, spot, donor)
-                }))
+                });
             }
         }
     }
@@ -160,7 +160,10 @@ impl Author<'_> {
         match value {
             Value::Scalar(bits) if !self.dice.one_in(16) => {
                 *bits = self.changed_number(*bits, spot.ty, spot.width(api));
-                self.follow_number(call, spot);
+                // Long arrays are slow, and mostly wait for a comparison to ask for them.
+                if *bits <= 256 || self.dice.one_in(32) {
+                    self.follow_number(call, spot);
+                }
             }
             Value::Zero if is_pointer => *value = self.pointer(draft, spot),
             _ if is_pointer && self.dice.one_in(24) => *value = Value::Zero,

@@ -47,6 +47,40 @@ impl Author<'_> {
         }
     }
 
+    /// `program`, repaired so as to stay on its path: an array grows to the length that it was said
+    /// to have, where plain repair would lower the number.
+    pub fn repaired(&mut self, program: &Program) -> Program {
+        let mut repaired = program.clone();
+        self.repair(&mut repaired);
+        if repaired == *program {
+            return repaired;
+        }
+        repaired.clone_from(program);
+        for (position, call) in program.calls.iter().enumerate() {
+            for (spot, number) in spot::integers(self.api, call) {
+                if self
+                    .contract
+                    .rules_at(call.function, &spot)
+                    .any(|rule| rule.measured().is_some())
+                {
+                    let call = repaired.call_mut(position);
+                    spot.write(
+                        self.api,
+                        &mut call.args,
+                        if (0..=8192).contains(&number) {
+                            number
+                        } else {
+                            100.min(spot.largest(self.api))
+                        },
+                    );
+                    self.follow_number(call, &spot);
+                }
+            }
+        }
+        self.repair(&mut repaired);
+        repaired
+    }
+
     /// Repairs the later calls that share a buffer with the one at `position`, whose size may
     /// have changed.
     #[inline]

@@ -173,14 +173,7 @@ impl Author<'_> {
             Some(Constraint::Len(place)) => {
                 let is_len = |rule: &Rule| matches!(rule.constraint(), Some(Constraint::Len(_)));
                 let leads = !rules[..index].iter().filter(on_same_place).any(is_len);
-                self.enforce_len(
-                    draft,
-                    scope,
-                    spot,
-                    place,
-                    leads,
-                    rules.iter().filter(on_same_place),
-                );
+                self.enforce_len(draft, scope, spot, place, leads, rules);
             }
             _ if is_kept => {}
             Some(Constraint::Range(low, high)) => {
@@ -247,19 +240,21 @@ impl Author<'_> {
     }
 
     /// With `leads`, the array decides the number. Otherwise another array has done so.
-    fn enforce_len<'r>(
+    fn enforce_len(
         &mut self,
         draft: &mut Draft<'_>,
         scope: &mut Scope<'_>,
         spot: &Spot,
         place: &Place,
         mut leads: bool,
-        neighbours: impl Iterator<Item = &'r Rule>,
+        rules: &[Rule],
     ) {
         let api = self.api;
-        let (mut low, mut high) = (0, spot.largest(api));
-        for rule in neighbours.filter(|rule| rule.authority == Authority::Written || !self.lenient)
-        {
+        let is_indexed = rules.iter().any(|rule| matches!(rule.constraint(), Some(Constraint::Range(_, Amount::Len(array))) if array == place));
+        let (mut low, mut high) = (i128::from(is_indexed), spot.largest(api));
+        for rule in rules.iter().filter(|rule| {
+            spot.is_at(&rule.place) && (rule.authority == Authority::Written || !self.lenient)
+        }) {
             match (rule.constraint(), rule.authority) {
                 (Some(Constraint::NonZero), _) => low = low.max(1),
                 (Some(Constraint::Int(number)), _) => {
@@ -324,7 +319,7 @@ impl Author<'_> {
             .or(api.target(array.ty))
             .unwrap_or(TypeId::U8);
         let most = if api.is_plain(element) || element == TypeId::VOID {
-            MOST_FOLLOWED_BYTES / 4 / api[element].size.max(1)
+            MOST_FOLLOWED_BYTES / 8 / api[element].size.max(1)
         } else {
             MOST_ITEMS
         } as i128;
@@ -360,7 +355,15 @@ impl Author<'_> {
                 .filter_map(|number| Some((number.read(api, scope.values)?, number)))
                 .max_by_key(|(value, _)| *value);
             match largest.filter(|(value, _)| product > most && *value > 1) {
-                Some((value, number)) => number.write(api, scope.values, value / 2),
+                Some((value, number)) => number.write(
+                    api,
+                    scope.values,
+                    if value > 16 {
+                        1 + value % 15
+                    } else {
+                        value / 2
+                    },
+                ),
                 None => {
                     let is_index = factors
                         .iter()

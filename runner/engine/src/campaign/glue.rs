@@ -4,10 +4,11 @@
 use callsmith_core::{Error, Result};
 use callsmith_program::Program;
 use callsmith_worker::Outcome;
+use libafl::HasNamedMetadata;
 use libafl::corpus::{Corpus as _, CorpusId, HasCurrentCorpusId, InMemoryCorpus};
 use libafl::events::NopEventManager;
 use libafl::executors::{Executor, ExitKind, HasObservers};
-use libafl::feedbacks::{AflMapFeedback, ConstFeedback};
+use libafl::feedbacks::{AflMapFeedback, ConstFeedback, MapFeedbackMetadata};
 use libafl::fuzzer::{
     ExecuteInputResult, ExecutionProcessor, Fuzzer, HasScheduler, NopInputFilter, StdFuzzer,
 };
@@ -26,6 +27,8 @@ use super::search::Search;
 pub struct Input(Program);
 
 impl libafl::inputs::Input for Input {}
+
+const EDGES: &str = "edges";
 
 type Edges = OwnedMapObserver<u8>;
 type State = StdState<InMemoryCorpus<Input>, Input, StdRand, InMemoryCorpus<Input>>;
@@ -62,7 +65,7 @@ struct Work;
 
 impl Loop {
     pub fn new(seed: u64, edges: usize) -> Result<Self> {
-        let observer = OwnedMapObserver::new("edges", vec![0; edges.max(1)]);
+        let observer = OwnedMapObserver::new(EDGES, vec![0; edges.max(1)]);
         // Faults are judged by experiment, outside LibAFL's objectives.
         let (mut feedback, mut objective) = (AflMapFeedback::new(&observer), ConstFeedback::False);
         let state = StdState::new(
@@ -131,9 +134,17 @@ impl Corpus<'_> {
         )
     }
 
-    pub fn replace(&mut self, id: CorpusId, program: Program) {
-        if let Ok(testcase) = self.state.corpus().get(id) {
-            testcase.borrow_mut().set_input(Input(program));
+    /// Lets the feedback find these classes of count of an edge new again.
+    pub fn unsee(&mut self, edge: u32, classes: u8) {
+        let history = self
+            .state
+            .named_metadata_map_mut()
+            .get_mut::<MapFeedbackMetadata<u8>>(EDGES);
+        if let Some(history) = history
+            && let Some(seen) = history.history_map.get_mut(edge as usize)
+        {
+            history.num_covered_map_indexes -= usize::from(*seen != 0 && *seen & !classes == 0);
+            *seen &= !classes;
         }
     }
 

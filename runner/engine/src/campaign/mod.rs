@@ -24,11 +24,16 @@ const GENERATING_ODDS: usize = 24;
 /// The executions between two runs of the sanitizers: few at first, then enough to batch well.
 const CHECK_INTERVAL: std::ops::RangeInclusive<u64> = 600..=30_000;
 
+/// A larger corpus is held to a new rule entry by entry, as each comes up.
+const SWEPT_AT_ONCE: usize = 128;
+
 pub struct Campaign<'a> {
     search: Search<'a>,
     fuzzing: Loop,
     /// The functions that have not had a program of their own yet.
     untried: Vec<FunctionId>,
+    /// The revision of the contract that the whole corpus was last held to.
+    swept: u32,
     next_check: u64,
     next_patience: u64,
 }
@@ -77,6 +82,7 @@ impl<'a> Campaign<'a> {
             untried,
             next_check: *CHECK_INTERVAL.start(),
             next_patience: 2000,
+            swept: 0,
         })
     }
 
@@ -86,6 +92,17 @@ impl<'a> Campaign<'a> {
         if !search.triage.repaired.is_empty() {
             let programs = std::mem::take(&mut search.triage.repaired);
             search.try_programs(&mut self.fuzzing.corpus(), programs)
+        } else if self.swept != search.author.contract.revision
+            && self.fuzzing.corpus().schedule().in_play().len() <= SWEPT_AT_ONCE
+        {
+            self.swept = search.author.contract.revision;
+            let mut corpus = self.fuzzing.corpus();
+            corpus
+                .schedule()
+                .in_play()
+                .to_vec()
+                .into_iter()
+                .try_for_each(|id| search.lawful_program(&mut corpus, id).map(drop))
         } else if executions >= self.next_check && self.untried.is_empty() {
             self.next_check =
                 executions + (executions / 4).clamp(*CHECK_INTERVAL.start(), *CHECK_INTERVAL.end());

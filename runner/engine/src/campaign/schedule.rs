@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 const DRAWS: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Feature {
+pub enum Feature {
     Edge(u32),
     Count(u32, u8),
     Distance(u32),
@@ -35,10 +35,12 @@ pub struct Entry {
     pub lenient: bool,
     /// It needs more than the usual time.
     pub slow: bool,
-    /// The revision of the contract that it was last repaired to.
+    /// The revision of the contract that it is known to keep to.
     pub revision: u32,
     /// The features for which it is the best: edges, counts and distances.
     pub held: [u32; 3],
+    /// The features that it won when it came, and may have lost since.
+    pub won: Vec<Feature>,
     /// It was the first to reach an edge, so it is kept even once it is out of play.
     pub pioneer: bool,
 }
@@ -58,7 +60,7 @@ impl Entry {
     fn weight(&self) -> u64 {
         let [edges, counts, distances] = self.held.map(u64::from);
         if edges > 0 {
-            8 + edges.min(24)
+            12 + edges.min(4)
         } else {
             counts.min(3) + distances.min(2)
         }
@@ -90,6 +92,7 @@ impl Schedule {
                 None => entry.pioneer |= kind == 0,
             }
             entry.held[kind] += 1;
+            entry.won.push(feature);
             self.holders.insert(feature, id);
         }
         if entry.pioneer || eager && (outcome.gains.is_empty() || outcome.is_more_often_equal()) {
@@ -107,12 +110,21 @@ impl Schedule {
         self.entries.get_mut(&id)
     }
 
-    /// Takes an entry out of play for good. What it held is free for the next to reach it.
-    pub fn expel(&mut self, id: CorpusId) {
-        if self.entries.remove(&id).is_some() {
-            self.in_play.retain(|&other| other != id);
-            self.retired.push(id);
-        }
+    /// Takes an entry out of play for good, and returns the features that it held.
+    pub fn expel(&mut self, id: CorpusId) -> Vec<Feature> {
+        let Some(Entry { mut won, .. }) = self.entries.remove(&id) else {
+            return Vec::new();
+        };
+        self.in_play.retain(|&other| other != id);
+        self.retired.push(id);
+        won.retain(|feature| {
+            self.holders.get(feature) == Some(&id) && self.holders.remove(feature).is_some()
+        });
+        won
+    }
+
+    pub fn in_play(&self) -> &[CorpusId] {
+        &self.in_play
     }
 
     pub fn is_empty(&self) -> bool {
@@ -124,14 +136,6 @@ impl Schedule {
         self.in_play
             .get(bits as usize % self.in_play.len().max(1))
             .copied()
-    }
-
-    /// Has every entry studied again, as after a new rule.
-    pub fn restudy(&mut self, id: CorpusId) {
-        if let Some(entry) = self.entries.get_mut(&id).filter(|entry| entry.studied) {
-            entry.studied = false;
-            self.fresh.push_back(id);
-        }
     }
 
     fn choose(&mut self, rand: &mut impl Rand) -> Option<CorpusId> {
@@ -158,7 +162,7 @@ impl Schedule {
                 continue;
             }
             // The constant keeps light entries from going first just because they are new.
-            let claim = ((entry.spent + 200_000) / entry.weight().max(1), id);
+            let claim = ((entry.spent + 10_000) / entry.weight().max(1), id);
             best = Some(best.map_or(claim, |best| best.min(claim)));
             draws += 1;
         }

@@ -11,7 +11,7 @@ use libafl::corpus::CorpusId;
 use rustc_hash::FxHashMap;
 
 use super::glue::Corpus;
-use super::schedule::{self, Entry};
+use super::schedule::{self, Entry, Feature};
 use crate::author::{Author, remove_call};
 use crate::hints::Hints;
 use crate::lab::{Build, Lab};
@@ -342,6 +342,7 @@ impl<'a> Search<'a> {
                 ..Mode::plain(time_limit)
             },
         )?;
+        let mut expelled = Vec::new();
         let mut bench = Bench {
             api: self.author.api,
             author: &mut self.author,
@@ -355,11 +356,60 @@ impl<'a> Search<'a> {
                 Some(crash) => {
                     self.triage
                         .crash(&mut bench, program, crash, self.patience)?;
-                    id.into_iter().for_each(|id| corpus.schedule().expel(id));
+                    expelled.extend(id);
                 }
                 None if outcome.reports.is_empty() && outcome.leaks.is_empty() => {}
                 None => self.triage.lesser_faults(&mut bench, program, &outcome)?,
             }
+        }
+        // Where every program faults, giving the edges up each time would never end.
+        expelled.into_iter().try_for_each(|id| {
+            if self.author.dice.one_in(3) {
+                Ok(drop(corpus.schedule().expel(id)))
+            } else {
+                self.release(corpus, id)
+            }
+        })
+    }
+
+    /// Returns the program of an entry, unless a newer rule forbids it. Then the entry makes way
+    /// for its repaired form, which may no longer reach what it did.
+    pub fn lawful_program(
+        &mut self,
+        corpus: &mut Corpus<'_>,
+        id: CorpusId,
+    ) -> Result<Option<Program>> {
+        let revision = self.author.contract.revision;
+        let (Some(program), Some(entry)) = (corpus.program(id), corpus.schedule().entry(id)) else {
+            return Ok(None);
+        };
+        if std::mem::replace(&mut entry.revision, revision) == revision {
+            return Ok(Some(program));
+        }
+        self.author.lenient = entry.lenient;
+        let repaired = self.author.repaired(&program);
+        self.author.lenient = false;
+        if repaired == program {
+            return Ok(Some(program));
+        }
+        self.triage.repaired.push(repaired);
+        self.release(corpus, id).map(|()| None)
+    }
+
+    /// Drops an entry, and leaves what it held for other programs to find.
+    fn release(&mut self, corpus: &mut Corpus<'_>, id: CorpusId) -> Result<()> {
+        let worker = self.lab.worker(Build::Fast)?;
+        for feature in corpus.schedule().expel(id) {
+            let (edge, classes) = match feature {
+                Feature::Edge(edge) => (edge, u8::MAX),
+                Feature::Count(edge, class) => (edge, class),
+                Feature::Distance(gain) => {
+                    worker.undo_gain(gain);
+                    continue;
+                }
+            };
+            worker.unsee(edge, classes);
+            corpus.unsee(edge, classes);
         }
         Ok(())
     }

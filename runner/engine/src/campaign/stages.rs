@@ -19,13 +19,16 @@ const BATCH_COST: u64 = 600_000;
 /// Listening for distance slows every comparison, and switching it on or off rewrites the
 /// library's code, so it is done in long phases of this many executions.
 const PHASE: u64 = 1 << 15;
+/// The most work that the candidates from one trace may take.
+const STUDY_COST: u64 = 2_000_000;
 const DONORS: usize = 4;
 
 impl Search<'_> {
     pub fn work_on(&mut self, corpus: &mut Corpus<'_>, id: CorpusId) -> Result<()> {
-        let revision = self.author.contract.revision;
-        let (Some(mut program), Some(entry)) = (corpus.program(id), corpus.schedule().entry(id))
-        else {
+        let (Some(program), Some(entry)) = (
+            self.lawful_program(corpus, id)?,
+            corpus.schedule().entry(id),
+        ) else {
             return Ok(());
         };
         let (cost, is_slow, is_studied) = (
@@ -34,10 +37,16 @@ impl Search<'_> {
             std::mem::replace(&mut entry.studied, true),
         );
         self.author.lenient = entry.lenient;
-        if std::mem::replace(&mut entry.revision, revision) != revision {
-            self.author.repair(&mut program);
-            corpus.replace(id, program.clone());
-        }
+        if std::env::var_os("CS_DEBUG").is_some() {
+            eprintln!(
+                "-- {} work {id} studied={is_studied} cost={cost}\n{}",
+                self.lab.executions,
+                callsmith_program::c_form::calls(self.author.api, &program)
+                    .chars()
+                    .take(500)
+                    .collect::<String>()
+            );
+        } //DBG
         let found = if is_studied && !self.author.dice.one_in(64) {
             self.mutate(corpus, &program, cost, is_slow)
         } else {
@@ -168,24 +177,25 @@ impl Search<'_> {
             entry.cost = entry.cost.max(4 * trace.work.min(1 << 24));
             entry.pioneer
         });
-        let revision = self.author.contract.revision;
         if is_pioneer || self.lab.executions < PHASE {
             self.watch(program, &trace)?;
         }
-        if self.author.contract.revision != revision {
-            let mut repaired = program.clone();
-            self.author.repair(&mut repaired);
-            if repaired != *program {
-                corpus.schedule().restudy(id);
-                self.triage.repaired.push(repaired);
-                return Ok(Yield::default());
-            }
+        let lenient = self.author.lenient;
+        if self.lawful_program(corpus, id)?.is_none() {
+            return Ok(Yield::default());
         }
+        self.author.lenient = lenient;
+        let most = corpus
+            .schedule()
+            .entry(id)
+            .map_or(0, |entry| (STUDY_COST / entry.cost).max(48) as usize);
         let (cells, open) = (
             hints::cells(&self.author, program),
             self.hints.choose(&mut self.author, &trace.comparisons),
         );
-        let changes = self.hints.substitutions(&mut self.author, &cells, &open);
+        let changes = self
+            .hints
+            .substitutions(&mut self.author, &cells, &open, most);
         let mut found = self.try_changes(corpus, program, &cells, &changes, time_limit)?;
         let is_open = open.iter().any(
             |comparison| !matches!(comparison.operands, Operands::Integers { a, b, .. } if a == b),
@@ -194,7 +204,12 @@ impl Search<'_> {
         if is_open
             && !found.progress
             && !is_slow
-            && (self.author.style == Style::Case || trace.comparisons.len() < 256)
+            && trace.comparisons.len()
+                < if self.author.style == Style::Case {
+                    1024
+                } else {
+                    256
+                }
         {
             let probes = Probes::of(&cells);
             let probed: Vec<Program> = probes
@@ -216,7 +231,13 @@ impl Search<'_> {
                 &open,
                 traces.iter().map(|trace| &trace.comparisons[..]),
             );
-            let solved = self.try_changes(corpus, program, &cells, &solutions, time_limit)?;
+            let solved = self.try_changes(
+                corpus,
+                program,
+                &cells,
+                &solutions[..solutions.len().min(most)],
+                time_limit,
+            )?;
             found = Yield {
                 ran: found.ran + solved.ran + 4 * probed.len(),
                 penalty: found.penalty + solved.penalty,

@@ -112,10 +112,11 @@ impl Hints {
         author: &mut Author<'_>,
         cells: &[Cell],
         comparisons: &[Comparison],
+        most: usize,
     ) -> Vec<Change> {
         let mut changes = Vec::new();
         for comparison in comparisons {
-            if changes.len() < MOST_CANDIDATES {
+            if changes.len() < most.min(MOST_CANDIDATES) {
                 substitute::substitute(&mut author.dice, cells, comparison, &mut changes);
             }
             let operands = match &comparison.operands {

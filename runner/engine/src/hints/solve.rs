@@ -68,12 +68,20 @@ impl Probes {
     ) -> Vec<Change> {
         let open: FxHashMap<_, _> = open
             .iter()
-            .map(|comparison| ((comparison.site, comparison.turn), &comparison.operands))
+            .map(|comparison| {
+                (
+                    (comparison.call, comparison.site, comparison.turn),
+                    &comparison.operands,
+                )
+            })
             .collect();
         let mut changes = Vec::new();
         for (probe, trace) in self.changes.iter().zip(traces) {
             for moved in trace {
-                match (open.get(&(moved.site, moved.turn)), &moved.operands) {
+                match (
+                    open.get(&(moved.call, moved.site, moved.turn)),
+                    &moved.operands,
+                ) {
                     (
                         Some(&&Operands::Integers {
                             a,

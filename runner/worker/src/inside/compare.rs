@@ -18,12 +18,12 @@ const MOST_COMPARISONS: usize = 4096;
 const MOST_FOR_A_SITE: u8 = 128;
 const MOST_EQUAL_FOR_A_SITE: u8 = 2;
 const MOST_BYTES: usize = 256;
-const MOST_EQUAL_TURNS: u8 = 128;
+const MOST_EQUAL_TURNS: u8 = 100;
 
-/// What one comparison has done in the current program.
+/// What one comparison has done in the current call.
 #[derive(Clone, Copy, Default)]
 struct Turns {
-    program: u32,
+    call: u32,
     count: u32,
     equal: u8,
     logged: u8,
@@ -31,7 +31,7 @@ struct Turns {
 
 struct Listener {
     listen: Listen,
-    program: u32,
+    call: u32,
     turns: Vec<Turns>,
     /// The calls to the glue's comparison functions, and their bytes.
     calls: Vec<(u64, [u8; CALL_SIZE])>,
@@ -41,7 +41,7 @@ struct Listener {
 
 static LISTENER: Global<Listener> = Global::new(Listener {
     listen: Listen::No,
-    program: 0,
+    call: 0,
     turns: Vec::new(),
     calls: Vec::new(),
     undo: Vec::new(),
@@ -115,9 +115,14 @@ fn rewrite_calls(present: bool) {
 
 #[inline]
 pub fn begin_program() {
+    LISTENER.get().undo.clear();
+}
+
+/// Turns are counted for each call, so that repeating a call is no progress.
+#[inline]
+pub fn begin_call() {
     let listener = LISTENER.get();
-    listener.program = listener.program.wrapping_add(1);
-    listener.undo.clear();
+    listener.call = listener.call.wrapping_add(1);
 }
 
 /// Takes back this program's gains, so that one which is kept can make them.
@@ -137,9 +142,9 @@ fn turn(pc: usize) -> Option<(usize, &'static mut Turns)> {
     }
     let site = (pc as u64).wrapping_sub(library::get().code.start) as usize / 8;
     let turns = listener.turns.get_mut(site)?;
-    if turns.program != listener.program {
+    if turns.call != listener.call {
         *turns = Turns {
-            program: listener.program,
+            call: listener.call,
             ..Turns::default()
         };
     }
@@ -161,6 +166,8 @@ pub extern "C" fn integers(a: u64, b: u64, width: u32, pc: usize) {
         });
     } else if a == b {
         reach_equal(site, turns);
+    } else if turns.equal > 0 {
+        go_on(site, 2 * turns.equal + 1);
     } else {
         let unused = 64 - 8 * (width & 0xf);
         let apart = ((a.wrapping_sub(b) << unused) as i64 >> unused).unsigned_abs();
@@ -262,14 +269,20 @@ fn copy(bytes: &[u8]) -> Vec<u8> {
 #[inline(always)]
 fn reach_equal(site: usize, turns: &mut Turns) {
     turns.equal = (turns.equal + 1).min(MOST_EQUAL_TURNS);
-    if turns.equal > shared().closest[site].equal_turns {
+    go_on(site, 2 * turns.equal);
+}
+
+/// `score` is twice the equal turns, and one more if the loop has come round again since.
+#[inline(always)]
+fn go_on(site: usize, score: u8) {
+    if score > shared().closest[site].equal_turns {
         gain(
             site,
             EQUAL_TURNS,
             Closest {
                 equal_bits: u8::MAX,
                 nearness: u8::MAX,
-                equal_turns: turns.equal,
+                equal_turns: score,
             },
         );
     }

@@ -210,6 +210,7 @@ extern "C" fn steps() {
                     position,
                 } => {
                     shared().control.call.store(position, Relaxed);
+                    super::compare::begin_call();
                     IN_LIBRARY.store(true, Relaxed);
                     (*library::get().calls.add(function as usize))(frame);
                     IN_LIBRARY.store(false, Relaxed);

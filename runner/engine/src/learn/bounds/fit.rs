@@ -26,6 +26,8 @@ pub enum Formula {
     },
     /// It follows these numbers in some other way.
     Tangled(Vec<Spot>),
+    /// The call stays within this number of elements, though it need not use them all.
+    Bounded(Spot),
     /// It follows the length of another array.
     Follows(Spot),
 }
@@ -46,7 +48,8 @@ pub fn fit(
         .map(|(spot, _)| spot)
         .filter(is_quantity);
     let mut numbers = Vec::new();
-    for spot in suspects.take(MOST_SUSPECTS).collect::<Vec<_>>() {
+    let mut suspects: Vec<Spot> = suspects.take(MOST_SUSPECTS).collect();
+    for spot in suspects.iter().cloned() {
         let Some(number) = spot
             .read(api, &program.calls[position].args)
             .filter(|number| (0..LARGEST_FACTOR).contains(number))
@@ -87,6 +90,25 @@ pub fn fit(
         }
     }
     if numbers.is_empty() {
+        // Another array's length may cut the work short too, so a free number nearby comes first.
+        let function = program.calls[position].function;
+        let is_taken = |spot: &Spot| {
+            bench.author.contract.rules_at(function, spot).any(|rule| {
+                rule.measured()
+                    .is_some_and(|place| !array.spot.is_at(place))
+            })
+        };
+        suspects.sort_by_key(|spot| {
+            (
+                is_taken(spot),
+                (2 * i32::from(spot.argument) - 2 * i32::from(array.spot.argument) - 1).abs(),
+            )
+        });
+        for spot in suspects.into_iter().filter(|spot| !array.holds(spot)) {
+            if is_bound(bench, array, position, program, &spot, need)? {
+                return Ok(Formula::Bounded(spot));
+            }
+        }
         return follows(bench, array, position, program)
             .map(|other| other.map_or(Formula::Constant(need), Formula::Follows));
     }
@@ -128,6 +150,30 @@ pub fn fit(
         }
         _ => Formula::Tangled(numbers),
     })
+}
+
+/// Whether the call overruns an array that is one element short only when the number says that
+/// it is longer. A magic number or a distant threshold does not count.
+fn is_bound(
+    bench: &mut Bench<'_, '_>,
+    array: &Array,
+    position: usize,
+    program: &Program,
+    spot: &Spot,
+    need: usize,
+) -> Result<bool> {
+    let (api, short) = (bench.api, array.resized(bench, program, need - 1));
+    let number = spot.read(api, &program.calls[position].args).unwrap_or(0);
+    let (need, largest) = (need as i128, spot.largest(api));
+    let mut overflows = |number: i128| {
+        array.overflows(bench, &mut with_number(api, &short, position, spot, number))
+    };
+    if (0..need).contains(&number) || need > largest || overflows(need - 1)? {
+        return Ok(false);
+    }
+    let near = (4 * need + 64).min(largest);
+    // An exact size is a magic number too, but one that is just the length.
+    Ok(overflows(need)? || overflows(near)? && overflows(near - 1)?)
 }
 
 /// How many more elements each step of the number takes, if that is the same for two steps.

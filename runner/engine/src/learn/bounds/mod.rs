@@ -178,6 +178,14 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
         Formula::Linear { number, .. } => {
             return tangled(bench, &program, &array, vec![number], &name);
         }
+        Formula::Bounded(number) if is_new(bench, &number) => {
+            let evidence = format!(
+                "The call overruns {name} only when {} exceeds its length.",
+                number_name(bench, &number)
+            );
+            bench.teach(function, &number, Constraint::Len(place), evidence)
+        }
+        Formula::Bounded(_) => return Ok(None),
         Formula::Tangled(numbers) => return tangled(bench, &program, &array, numbers, &name),
         _ if measured.is_some_and(|rule| rule.authority != Authority::Habit) => return Ok(None),
         Formula::Follows(other) => {
