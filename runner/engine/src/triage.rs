@@ -129,6 +129,9 @@ impl Triage {
             );
         } //DBG
         let is_hang = accident.crash.kind == Kind::Timeout;
+        if !is_always_a_bug(bench, &accident.crash) {
+            learn::unlink::unlink(bench, &mut accident)?;
+        }
         if !is_hang {
             shrink(bench, &mut accident, |minimiser, program| {
                 minimiser.calls(program)

@@ -134,6 +134,19 @@ impl Author<'_> {
             return;
         };
         let mut spot = Spot::argument(index, call.argument_type(api, index));
+        // Going down step by step seldom gets to the end of a long list.
+        if spot::parts(value)
+            .iter()
+            .any(|part| !spot::parts(part).is_empty())
+            && self.dice.one_in(4)
+        {
+            let parts = spot::all(api, call);
+            let spot = self
+                .dice
+                .pick(&parts)
+                .map_or(spot, |(spot, _)| spot.clone());
+            return self.change_value(draft, call, &spot);
+        }
         while !spot::parts(value).is_empty()
             && !self.dice.one_in(if matches!(value, Value::List(_)) {
                 16

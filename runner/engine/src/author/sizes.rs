@@ -209,7 +209,7 @@ impl Author<'_> {
                 if !number.is_some_and(|number| (low..high).contains(&number))
                     && (number.is_some()
                         || !is_constant
-                        || rules[index].authority == Authority::Written)
+                        || rules[index].authority != Authority::Learned)
                 {
                     // A learned bound is loose, and small numbers run faster.
                     let span = if is_constant && rules[index].authority != Authority::Written {

@@ -27,6 +27,8 @@ const CHECK_INTERVAL: std::ops::RangeInclusive<u64> = 600..=30_000;
 /// A larger corpus is held to a new rule entry by entry, as each comes up.
 const SWEPT_AT_ONCE: usize = 128;
 
+const MOST_WAITING: usize = 16;
+
 pub struct Campaign<'a> {
     search: Search<'a>,
     fuzzing: Loop,
@@ -81,7 +83,7 @@ impl<'a> Campaign<'a> {
             fuzzing: Loop::new(plan.seed, edges)?,
             untried,
             next_check: *CHECK_INTERVAL.start(),
-            next_patience: 2000,
+            next_patience: 500,
             swept: 0,
         })
     }
@@ -108,17 +110,12 @@ impl<'a> Campaign<'a> {
                 executions + (executions / 4).clamp(*CHECK_INTERVAL.start(), *CHECK_INTERVAL.end());
             search.check(&mut self.fuzzing.corpus())
         } else if executions >= self.next_patience
-            && let Some(program) = search.triage.slow.pop()
+            && let Some(program) = search
+                .slow_hints
+                .pop_front()
+                .or_else(|| search.triage.slow.pop())
         {
-            // A real hang takes all of the longer limit, so these grow ever rarer.
-            self.next_patience = executions * 2;
-            search.triage.slow.truncate(8);
-            search.begin_batch();
-            search.queue(program);
-            search.triage.forget_hangs();
-            search
-                .run_batch(&mut self.fuzzing.corpus(), Listen::No, search.patience)
-                .map(drop)
+            self.wait_for(program)
         } else if !self.untried.is_empty()
             || self.fuzzing.corpus().schedule().is_empty()
             || search.author.dice.one_in(GENERATING_ODDS)
@@ -127,6 +124,28 @@ impl<'a> Campaign<'a> {
         } else {
             self.fuzzing.turn(search)
         }
+    }
+
+    /// Gives a program that ran out of time the longer limit.
+    fn wait_for(&mut self, program: Program) -> Result<()> {
+        let search = &mut self.search;
+        search.triage.slow.truncate(MOST_WAITING);
+        search.slow_hints.truncate(MOST_WAITING);
+        let mut lawful = program.clone();
+        search.author.repair(&mut lawful);
+        if lawful == program {
+            search.begin_batch();
+            search.queue(program);
+            search.triage.forget_hangs();
+            let hung = search
+                .run_batch(&mut self.fuzzing.corpus(), Listen::No, search.patience)?
+                .penalty
+                > 0;
+            // A real hang takes all of the limit, so waits grow ever rarer.
+            self.next_patience += self.next_patience / if hung { 1 } else { 8 };
+            self.next_patience = self.next_patience.max(search.lab.executions / 2);
+        }
+        Ok(())
     }
 
     fn generate(&mut self) -> Result<()> {

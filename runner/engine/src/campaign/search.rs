@@ -1,6 +1,7 @@
 //! Runs batches of programs, and deals with the few that come back: new ones join the corpus,
 //! and faulting ones go to triage.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use callsmith_core::Result;
@@ -49,6 +50,8 @@ pub struct Search<'a> {
     pub pioneers: Vec<Program>,
     /// How often each function's ownership has been looked into.
     pub looks: FxHashMap<callsmith_api::model::FunctionId, u32>,
+    /// Programs that a comparison suggested, and that ran out of time.
+    pub slow_hints: VecDeque<Program>,
     /// The queued programs.
     pub programs: Vec<Program>,
     outcomes: Vec<Outcome>,
@@ -80,6 +83,7 @@ impl<'a> Search<'a> {
             unchecked: Vec::new(),
             pioneers: Vec::new(),
             looks,
+            slow_hints: VecDeque::new(),
             programs: Vec::new(),
             outcomes: Vec::new(),
         }

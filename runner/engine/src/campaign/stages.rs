@@ -322,6 +322,13 @@ impl Search<'_> {
             }
             let batch = self.run_batch(corpus, listen, time_limit)?;
             next -= self.programs.len() - batch.ran;
+            // It was asked for by a comparison, so it is the likeliest to be worth the wait.
+            self.slow_hints.extend(
+                self.programs[..batch.ran]
+                    .last()
+                    .filter(|_| batch.penalty > 0 && time_limit < self.patience)
+                    .cloned(),
+            );
             timeouts += usize::from(batch.penalty > 0);
             found = Yield {
                 ran: found.ran + batch.ran,

@@ -14,6 +14,7 @@ pub mod null;
 pub mod order;
 pub mod ownership;
 pub mod range;
+pub mod unlink;
 pub mod zero;
 
 use std::time::Duration;

@@ -38,6 +38,7 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
     }
     suspects.sort_by_key(|(.., number)| *number == 0);
     let mut program = accident.program.clone();
+    let mut thresholds = Vec::new();
     for (position, spot, number) in suspects.into_iter().take(MOST_SUSPECTS) {
         let few = run_with(bench, &program, position, &spot, 3)?;
         if is_exhausted(&few) {
@@ -46,31 +47,54 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
             continue;
         }
         // A magic number on the way to the loop gives the same work for any other value.
-        let more = run_with(bench, &program, position, &spot, 40)?;
-        if !few.ran(accident.position())
-            || (&few.edges, few.work) == (&more.edges, more.work) && !is_exhausted(&more)
+        for (round, more) in [40, 200, 4000]
+            .into_iter()
+            .enumerate()
+            .filter(|_| few.ran(accident.position()))
         {
-            continue;
+            let more = run_with(bench, &program, position, &spot, more)?;
+            if is_exhausted(&more) && round > 0 {
+                break;
+            } else if (&few.edges, few.work) != (&more.edges, more.work) {
+                return teach(bench, accident, &program, position, &spot, number);
+            }
         }
-        let wraps = number == 0 || is_exhausted(&run_with(bench, &program, position, &spot, 0)?);
-        let call = &accident.program.calls[position];
-        let effect = if accident.crash.kind == Kind::Timeout {
-            "runs out of time"
-        } else {
-            "exhausts memory"
-        };
-        let also = if wraps && number != 0 { " or 0" } else { "" };
-        let evidence = format!(
-            "The call {effect} when {} is {number}{also}, and its work shrinks with that number.",
-            bench.name(call, &spot)
-        );
-        let range = Constraint::Range(
-            Amount::Constant(wraps.into()),
-            Amount::Constant(BOUND as i64),
-        );
-        return Ok(Some(bench.teach(call.function, &spot, range, evidence)));
+        thresholds.push((position, spot, number));
+    }
+    // The work may also jump from none to endless, for every large value alike.
+    for (position, spot, number) in thresholds.into_iter().filter(|(.., number)| *number != 0) {
+        let other = spot.largest(api) - i128::from(number == spot.largest(api));
+        if is_exhausted(&run_with(bench, &program, position, &spot, other)?) {
+            return teach(bench, accident, &program, position, &spot, number);
+        }
     }
     Ok(None)
+}
+
+fn teach(
+    bench: &mut Bench<'_, '_>,
+    accident: &Accident,
+    program: &Program,
+    position: usize,
+    spot: &Spot,
+    number: i128,
+) -> Explanation {
+    let wraps = number == 0 || is_exhausted(&run_with(bench, program, position, spot, 0)?);
+    let call = &accident.program.calls[position];
+    let effect = match accident.crash.kind {
+        Kind::Timeout => "runs out of time",
+        _ => "exhausts memory",
+    };
+    let also = if wraps && number != 0 { " or 0" } else { "" };
+    let evidence = format!(
+        "The call {effect} when {} is {number}{also}, and not when it is small.",
+        bench.name(call, spot)
+    );
+    let range = Constraint::Range(
+        Amount::Constant(wraps.into()),
+        Amount::Constant(BOUND as i64),
+    );
+    Ok(Some(bench.teach(call.function, spot, range, evidence)))
 }
 
 fn run_with(

@@ -119,6 +119,18 @@ pub fn fit(
             slope(bench, array, position, program, spot, need)?,
         ));
     }
+    // Where the call needs the larger of two amounts, one number now decides and the rest are idle.
+    if slopes.iter().any(|(_, slope)| slope.is_some()) {
+        for index in (0..numbers.len()).rev() {
+            if !array.overflows(
+                bench,
+                &mut with_number(api, program, position, &numbers[index], slopes[index].0 + 1),
+            )? {
+                numbers.remove(index);
+                slopes.remove(index);
+            }
+        }
+    }
     let need = need as i128;
     let product: i128 = slopes
         .iter()

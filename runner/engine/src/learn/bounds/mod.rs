@@ -441,16 +441,14 @@ fn teach_product(
 ) -> Explanation {
     let (function, place) = (program.calls[array.position].function, array.spot.place());
     let scale = |factors: &[Amount]| {
-        (
-            factors.len(),
-            factors.iter().find_map(|factor| {
-                if let Amount::Constant(scale) = factor {
-                    Some(*scale)
-                } else {
-                    None
-                }
-            }),
-        )
+        let constant = factors.iter().find_map(|factor| {
+            if let Amount::Constant(scale) = factor {
+                Some(*scale)
+            } else {
+                None
+            }
+        });
+        (factors.len() - usize::from(constant.is_some()), constant)
     };
     let outgrown = |known: &Constraint| matches!(known, Constraint::Factors(known) if scale(known) >= scale(&factors));
     let is_measured = bench

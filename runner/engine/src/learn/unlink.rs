@@ -1,0 +1,68 @@
+//! Puts the program's own numbers and buffers in place of those that earlier calls supplied, so
+//! that the learners can change them.
+
+use callsmith_api::model::TypeId;
+use callsmith_core::Result;
+use callsmith_program::{Object, Value};
+
+use super::{Accident, Bench, with_number, with_value};
+
+const STAND_INS: [i128; 6] = [0, 70, 5000, 1 << 30, -1, 3];
+
+/// Each change is kept if the program still faults at the same place.
+pub fn unlink(bench: &mut Bench<'_, '_>, accident: &mut Accident) -> Result<()> {
+    let api = bench.api;
+    for (position, spot) in accident.parts(api, |spot, value| {
+        matches!(value, Value::Link(_)) && !spot.edited
+    }) {
+        let Some(call) = accident.program.calls.get(position) else {
+            continue;
+        };
+        let sort = bench.author.offers.sort_at(api, call.function, &spot);
+        let element = api.target(spot.ty).map(|target| {
+            if target == TypeId::VOID {
+                TypeId::U8
+            } else {
+                target
+            }
+        });
+        let variants = match element {
+            None if api.is_integer(spot.ty) => STAND_INS
+                .map(|number| with_number(api, &accident.program, position, &spot, number))
+                .into(),
+            Some(element)
+                if api.is_plain(element)
+                    && !sort.is_object(api)
+                    && accident.crash.kind.is_buffer_overflow() =>
+            {
+                let items =
+                    Value::Bytes([vec![1; api[element].size], vec![0; api[element].size]].concat());
+                vec![with_value(
+                    &accident.program,
+                    position,
+                    &spot,
+                    Value::Object(Box::new(Object { element, items })),
+                )]
+            }
+            _ => Vec::new(),
+        };
+        for variant in variants {
+            let mut lawful = variant.clone();
+            bench.author.repair(&mut lawful);
+            let trial = bench.run(&lawful)?;
+            let is_alike = |crash: &callsmith_worker::Crash| {
+                crash.site() == accident.crash.site()
+                    && crash.kind.is_buffer_overflow()
+                    && element.is_some()
+            };
+            let is_same = lawful.calls.len() == variant.calls.len()
+                && (accident.recurs(&lawful, &trial.outcome)
+                    || trial.outcome.crash().is_some_and(is_alike));
+            if let Some(unlinked) = Accident::new(&lawful, trial).filter(|_| is_same) {
+                *accident = unlinked;
+                break;
+            }
+        }
+    }
+    Ok(())
+}
