@@ -238,6 +238,17 @@ impl Batch {
         fits
     }
 
+    /// The position of the last call in the program at `index`.
+    pub(crate) fn last_call(&self, index: usize) -> u8 {
+        let end = (self.starts.get(index + 1)).map_or(self.open.first_op, |&next| next as usize);
+        let mut ops = self.ops[self.starts[index] as usize..end].iter().rev();
+        let last = ops.find_map(|op| match *op {
+            Op::Call { position, .. } => Some(position),
+            _ => None,
+        });
+        last.unwrap_or(0)
+    }
+
     /// Drops the open program.
     pub fn abandon(&mut self) {
         let Open {

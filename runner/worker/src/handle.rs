@@ -19,6 +19,7 @@ use crate::describe;
 use crate::image::Image;
 use crate::launch::Parent;
 use crate::outcome::{Crash, End, Mode, Outcome};
+use crate::replies;
 use crate::shared::{self, Control, Shared};
 
 /// How long past its own limit a worker may be silent before it is killed from outside.
@@ -104,12 +105,12 @@ impl Worker {
             let status = self.wait(batch, mode)?;
             let reached = (self.control().program.load(Relaxed) as usize).clamp(next, batch.len());
             let first_new = outcomes.len();
-            self.collect(next..reached, outcomes);
+            self.collect(batch, next..reached, outcomes);
             let announced = self.control().leaving.load(Relaxed) != 0 && reached > next;
             next = match status {
                 Some(status) if !announced => {
                     let index = reached.min(batch.len() - 1);
-                    outcomes.push(self.sudden_end(index, status));
+                    outcomes.push(self.sudden_end(batch, index, status));
                     index + 1
                 }
                 _ => reached.max(next + 1),
@@ -146,7 +147,7 @@ impl Worker {
     /// Stops reporting what `outcome` reached as new.
     pub fn mark_seen(&mut self, outcome: &Outcome) {
         for &(edge, class) in &outcome.edges {
-            // SAFETY: `collect` checked the edge, and the worker is idle.
+            // SAFETY: `replies::read` checked the edge, and the worker is idle.
             unsafe { (*self.shared).seen[edge as usize] |= class };
         }
         self.control()
@@ -301,31 +302,18 @@ impl Worker {
         Ok(i32::from_le_bytes(status))
     }
 
-    fn collect(&mut self, ran: std::ops::Range<usize>, outcomes: &mut Vec<Outcome>) {
+    fn collect(&mut self, batch: &Batch, ran: std::ops::Range<usize>, outcomes: &mut Vec<Outcome>) {
         let size = (self.control().reply_bytes.load(Acquire) as usize).min(shared::REPLY_BYTES);
         self.replies.clear();
         // SAFETY: `size` is within the array. The bytes are copied before they are looked at.
         self.replies
             .extend_from_slice(unsafe { &(&(*self.shared).replies)[..size] });
-        let (mut rest, mut lowest) = (&self.replies[..], ran.start);
-        while let Ok((outcome, after)) = postcard::take_from_bytes::<Outcome>(rest) {
-            let index = outcome.index as usize;
-            if !(lowest..ran.end).contains(&index)
-                || outcome
-                    .edges
-                    .iter()
-                    .any(|&(edge, _)| edge as usize >= self.parent.edges)
-            {
-                break;
-            }
-            outcomes.push(outcome);
-            (rest, lowest) = (after, index + 1);
-        }
+        replies::read(&self.replies, batch, ran, self.parent.edges, outcomes);
     }
 
     /// The outcome of a program whose worker could not tell of it.
-    fn sudden_end(&self, index: usize, status: i32) -> Outcome {
-        let call = self.control().call.load(Relaxed);
+    fn sudden_end(&self, batch: &Batch, index: usize, status: i32) -> Outcome {
+        let call = (self.control().call.load(Relaxed)).min(batch.last_call(index));
         let end = match libc::WIFSIGNALED(status) {
             true => End::Crashed(Crash::new(
                 fault::from_signal(libc::WTERMSIG(status), 0, 0, 0).kind,

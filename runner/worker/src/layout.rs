@@ -12,6 +12,8 @@ pub(crate) const HOOKS: u64 = crate::abi::CALLSMITH_HOOKS_ADDRESS;
 
 // The regions are further apart than a 32-bit index into 16-byte elements reaches.
 pub(crate) const SHARED: u64 = HOOKS + 128 * GIB;
+/// Where the worker writes its replies, which a library's stray write can reach.
+pub const REPLIES: u64 = SHARED + std::mem::offset_of!(crate::shared::Shared, replies) as u64;
 pub(crate) const HEAP: u64 = HOOKS + 256 * GIB;
 pub(crate) const HEAP_SIZE: u64 = 4 * GIB;
 

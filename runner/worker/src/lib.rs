@@ -12,6 +12,7 @@ mod inside;
 mod launch;
 pub mod layout;
 mod outcome;
+mod replies;
 mod shared;
 
 pub use batch::{Batch, Conversion, Handover, Op, Source};
