@@ -1,8 +1,9 @@
 //! The commands, each of which belongs to one front end.
 
 use callsmith_core::{Exit, Result};
+use clap::CommandFactory;
 
-use crate::doctor;
+use crate::{completions, doctor};
 
 #[derive(clap::Parser)]
 #[command(name = "callsmith", version, about)]
@@ -25,8 +26,15 @@ pub enum Command {
     Cov(callsmith_fuzz::cov::Args),
     /// Compare a program's output with a reference's, on many inputs
     Diff(Box<callsmith_diff::Args>),
+    /// Join the reports, corpora and findings of several shards or runs
+    Merge(callsmith_results::merge::Args),
+    /// Show a run's results as one HTML page
+    Report(callsmith_results::report::Args),
     /// Check that this machine has what callsmith needs
+    #[command(after_help = doctor::EXAMPLES)]
     Doctor,
+    /// Print a script that completes commands and flags in a shell
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -38,7 +46,13 @@ impl Command {
             Self::Fuzz(args) => callsmith_fuzz::fuzz::run(&args),
             Self::Cov(args) => callsmith_fuzz::cov::run(&args),
             Self::Diff(args) => callsmith_diff::run(*args),
+            Self::Merge(args) => callsmith_results::merge::run(&args, |_, _| Ok(())),
+            Self::Report(args) => callsmith_results::report::run(&args),
             Self::Doctor => doctor::run(),
+            Self::Completions(args) => completions::run(&args, Cli::command()),
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

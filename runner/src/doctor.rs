@@ -5,6 +5,10 @@ use std::io::Write;
 use callsmith_core::{Exit, IoContext, Result, doctor};
 use console::style;
 
+pub const EXAMPLES: &str = "Examples:
+  callsmith doctor
+  CALLSMITH_CLANG=clang-19 callsmith doctor";
+
 pub fn run() -> Result<Exit> {
     let mut exit = Exit::Success;
     for check in doctor::checks() {

@@ -1,12 +1,13 @@
 //! The `callsmith` program: reads the command line and hands over to a front end.
 
 mod cli;
+mod completions;
 mod doctor;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use callsmith_core::{Exit, text};
+use callsmith_core::{Exit, files, text};
 use clap::Parser;
 
 #[global_allocator]
@@ -14,6 +15,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     callsmith_worker::serve_if_asked();
+    files::survive_the_size_limit();
     let command = cli::Cli::parse().command;
     let exit = match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| command.run())) {
         Ok(Ok(exit)) => exit,

@@ -1,9 +1,11 @@
 //! The project's chores, run as `cargo xtask VERB`.
 
 mod bench;
+mod package;
 mod setup;
 mod shell;
 mod suite;
+mod workflows;
 
 use std::ffi::OsString;
 use std::num::NonZeroU32;
@@ -42,6 +44,8 @@ enum Verb {
     },
     /// Measure callsmith beside other fuzzers
     Bench(bench::Options),
+    /// Build a tarball, and a Debian package where dpkg-deb is installed
+    Package(package::Options),
     /// Check formatting and lints, and run every test
     Ci,
 }
@@ -72,6 +76,10 @@ fn run(verb: Verb) -> Result<ExitCode> {
         Verb::TestAll(rest) => match suite::forward("test", None, &rest.arguments)? {},
         Verb::Matrix { shards } => println!("{}", suite::matrix(shards)),
         Verb::Bench(options) => bench::run(&options)?,
+        Verb::Package(options) => {
+            setup::ensure(&[])?;
+            package::run(&options)?;
+        }
         Verb::Ci => return ci(),
     }
     Ok(ExitCode::SUCCESS)
@@ -92,7 +100,7 @@ fn ci() -> Result<ExitCode> {
         shellcheck,
         shell::cargo("test --workspace --locked"),
     ];
-    for mut check in checks {
+    for mut check in workflows::check().into_iter().chain(checks) {
         eprintln!("$ {}", shell::describe(&check));
         if let Err(error) = shell::run(&mut check) {
             eprintln!("error: {error:#}");

@@ -17,9 +17,15 @@ pub fn folder() -> PathBuf {
     shell::root().join("testsuite")
 }
 
-/// Builds the release program. Cargo says where it is, since the target folder can be moved.
+/// Builds the release program.
 pub fn build_callsmith() -> Result<PathBuf> {
-    let mut cargo = shell::cargo("build --release --package callsmith --bin callsmith");
+    build_callsmith_in("release")
+}
+
+/// Cargo says where the program is, since the target folder can be moved.
+pub fn build_callsmith_in(profile: &str) -> Result<PathBuf> {
+    let mut cargo = shell::cargo("build --package callsmith --bin callsmith --profile");
+    cargo.arg(profile);
     cargo.arg("--message-format=json-render-diagnostics");
     shell::capture(cargo.stderr(Stdio::inherit()))?
         .lines()

@@ -7,6 +7,14 @@ use std::path::{Path, PathBuf};
 
 use crate::{IoContext, Result};
 
+/// Has a write past `ulimit -f` fail as on a full disk, where it would otherwise kill the process.
+pub fn survive_the_size_limit() {
+    // Unlike ignoring the signal, a handler is not passed on to the programs that are started.
+    extern "C" fn carry_on(_signal: libc::c_int) {}
+    // SAFETY: the handler does nothing.
+    unsafe { libc::signal(libc::SIGXFSZ, carry_on as *const () as libc::sighandler_t) };
+}
+
 /// Replaces `path` in one step, making its folders first.
 pub fn write_atomically(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<()> {
     let path = path.as_ref();
@@ -22,6 +30,19 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
         .tempfile_in(folder)?;
     file.as_file_mut().write_all(bytes)?;
     file.persist(path)?;
+    Ok(())
+}
+
+/// Makes the folder of a file that the user named, and fails if the file cannot be made there.
+pub fn prepare_named(path: &Path) -> Result<()> {
+    let folder = folder_of(path);
+    fs::create_dir_all(folder).or_input("write", path)?;
+    if path.is_dir() {
+        return Err(io::ErrorKind::IsADirectory.into()).or_input("write", path);
+    }
+    if !path.exists() {
+        tempfile::tempfile_in(folder).or_input("write", path)?;
+    }
     Ok(())
 }
 

@@ -12,11 +12,6 @@ const PATIENCE_SECONDS: i64 = 2;
 
 /// Catches SIGINT and SIGTERM from now on.
 pub fn install() {
-    // A write past the limit on a file's size should fail as on a full disk, not end the run. Unlike
-    // ignoring the signal, a handler is not passed on to the programs that are started.
-    extern "C" fn carry_on(_signal: libc::c_int) {}
-    // SAFETY: the handler does nothing.
-    unsafe { libc::signal(libc::SIGXFSZ, carry_on as *const () as libc::sighandler_t) };
     for signal in [libc::SIGINT, libc::SIGTERM] {
         // SAFETY: the handler makes only async-signal-safe calls.
         unsafe { libc::signal(signal, on_signal as *const () as libc::sighandler_t) };

@@ -10,7 +10,12 @@ use callsmith_engine::{Recipe, Target};
 use crate::discovery::{DEFAULT_SUITE, Folder, discover};
 use crate::library::Library;
 
+const EXAMPLES: &str = "Examples:
+  callsmith build
+  callsmith build ring --suite my-suite";
+
 #[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Build only this library
     #[arg(value_name = "LIB")]

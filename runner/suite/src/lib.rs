@@ -1,11 +1,13 @@
 //! Suites of annotated C libraries, and the commands that work on them.
 
 mod annotations;
+mod baseline;
 pub mod build;
 mod calls;
 pub mod discovery;
 pub mod library;
 pub mod list;
+mod repeat;
 pub mod test;
 mod verdict;
 

@@ -18,7 +18,12 @@ use crate::library::{Case, Crash, Library};
 /// More names than this in a row tell a reader nothing.
 const MOST_NAMES: usize = 30;
 
+const EXAMPLES: &str = "Examples:
+  callsmith list
+  callsmith list ring --suite my-suite";
+
 #[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Show only this library
     #[arg(value_name = "LIB")]

@@ -13,9 +13,11 @@ use callsmith_core::{Error, Exit, Result, interrupt, lock};
 use callsmith_engine::{Campaign, Discovery, Lab, Plan, Style, Target};
 use callsmith_program::c_form;
 
+use crate::baseline::Baseline;
 use crate::build;
 use crate::discovery::{DEFAULT_SUITE, discover};
 use crate::library::{Case, Library};
+use crate::repeat::repeated;
 use crate::verdict::Evidence;
 
 /// The executions in one round.
@@ -23,7 +25,14 @@ pub const ROUND: u64 = 10_000;
 const DEFAULT_ROUNDS: u64 = 300;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 
+const EXAMPLES: &str = "Examples:
+  callsmith test --suite my-suite
+  callsmith test basic test_cmp_var --seed 7
+  callsmith test --shard 1/4 --junit junit.xml
+  callsmith test --repeat 5 --baseline yesterday.json";
+
 #[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Run only this library's cases
     #[arg(value_name = "LIB")]
@@ -43,6 +52,12 @@ pub struct Args {
     /// Let the library's allocations fail
     #[arg(long)]
     pub fail_allocations: bool,
+    /// Run each case on K seeds, and give its pass rate and the spread of its executions
+    #[arg(long, value_name = "K", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    pub repeat: u32,
+    /// Name the cases that became slower or flaky since this JSON report
+    #[arg(long, value_name = "REPORT")]
+    pub baseline: Option<PathBuf>,
     #[command(flatten)]
     pub common: CommonArgs,
 }
@@ -69,6 +84,7 @@ type Labs<'t> = Mutex<HashMap<ThreadId, Lab<'t>>>;
 
 pub fn run(args: &Args) -> Result<Exit> {
     let folders = discover(&args.suite, args.library.as_deref())?;
+    let baseline = args.baseline.as_deref().map(Baseline::read).transpose()?;
     let verbosity = if args.case.is_some() {
         Verbosity::Everything
     } else {
@@ -120,9 +136,14 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     let labs = Labs::default();
     let results = run.run_cases(&selected, |selected, context| {
-        run_case(args, selected, context, &labs)
+        repeated(args.repeat, context, |context| {
+            run_case(args, selected, context, &labs)
+        })
     });
     drop(labs);
+    if let Some(baseline) = baseline {
+        baseline.compare(&run, &results);
+    }
     let exit = run.finish()?;
     if args.case.is_some() && !results.is_empty() {
         let _closed_or_not = std::io::Write::write_all(

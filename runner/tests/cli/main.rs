@@ -2,5 +2,10 @@
 
 mod diff;
 mod doctor;
+mod hardening;
+mod manual;
+mod merge;
+mod page;
+mod repeat;
 mod reports;
 mod support;

@@ -1,10 +1,9 @@
 //! The flags that ask for a report in a file, and the writing of those files.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::Report;
-use crate::{Error, IoContext, Result, files};
+use crate::{Result, files};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Destinations {
@@ -35,12 +34,12 @@ impl Destinations {
         .flatten()
     }
 
-    /// Makes the files' folders. A wrong path is better found now than after hours of work.
+    /// A wrong path is better found now than after hours of work.
     pub fn prepare(&self) -> Result<()> {
         [&self.json, &self.junit, &self.sarif, &self.summary]
             .into_iter()
             .flatten()
-            .try_for_each(|path| prepare(path))
+            .try_for_each(|path| files::prepare_named(path))
     }
 
     /// Tries every file, so that one full disk does not lose a report that is bound for another.
@@ -55,17 +54,4 @@ impl Destinations {
             .and(replace(&self.sarif, Report::to_sarif))
             .and(self.summary.as_ref().map_or(Ok(()), append))
     }
-}
-
-fn prepare(path: &Path) -> Result<()> {
-    let folder = files::folder_of(path);
-    fs::create_dir_all(folder).or_input("write", path)?;
-    if path.is_dir() {
-        let path = path.display();
-        return Err(Error::input(format!("cannot write {path}: it is a folder")));
-    }
-    if !path.exists() {
-        tempfile::tempfile_in(folder).or_input("write", path)?;
-    }
-    Ok(())
 }

@@ -21,9 +21,8 @@ impl Report {
         page += &some_of(self.errors.iter(), "errors", |error| {
             format!("### error\n\n{}", block(&error.to_string()))
         });
-        let went_wrong =
-            |case: &&CaseResult| matches!(case.verdict, Verdict::Fail | Verdict::Error);
-        page += &some_of(self.cases.iter().filter(went_wrong), "cases", |case| {
+        let failures = self.cases.iter().filter(|case| case.went_wrong());
+        page += &some_of(failures, "cases", |case| {
             let title = inline(&format!("{} {}", case.group, case.name));
             format!(
                 "### {}: {title}\n\n{}",

@@ -5,6 +5,7 @@ mod events;
 mod finding;
 mod junit;
 mod markdown;
+mod repeat;
 mod sarif;
 mod terminal;
 
@@ -17,6 +18,7 @@ use serde_json::{Map, Value};
 pub use destinations::Destinations;
 pub use events::{Event, Events, Listener};
 pub use finding::{Class, Finding, finding_id};
+pub use repeat::{Repeat, Spread};
 pub use terminal::{Terminal, Verbosity};
 
 use crate::run::Shard;
@@ -62,6 +64,8 @@ pub struct CaseResult {
     pub score: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_score: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeat: Option<Repeat>,
     /// A front end's further keys.
     #[serde(flatten)]
     pub extra: Map<String, Value>,
@@ -82,6 +86,7 @@ impl CaseResult {
             findings: Vec::new(),
             score: None,
             max_score: None,
+            repeat: None,
             extra: Map::new(),
         }
     }
@@ -102,10 +107,15 @@ impl CaseResult {
 
     /// The message, the differences and the findings, as plain text.
     fn account(&self) -> String {
-        let parts: Vec<_> = (self.message.iter().chain(&self.diff).cloned())
+        let parts: Vec<_> = (self.repeat.iter().map(ToString::to_string))
+            .chain(self.message.iter().chain(&self.diff).cloned())
             .chain(self.findings.iter().map(ToString::to_string))
             .collect();
         parts.join("\n")
+    }
+
+    pub fn went_wrong(&self) -> bool {
+        matches!(self.verdict, Verdict::Fail | Verdict::Error)
     }
 
     pub fn exit(&self) -> Exit {
@@ -150,6 +160,10 @@ impl Report {
         })?;
         if report.format != FORMAT {
             let message = format!("the report has format {}, not {FORMAT}", report.format);
+            return Err(Error::input_at(path, 0, 0, message));
+        }
+        if (report.shard).is_some_and(|shard| !(1..=shard.count).contains(&shard.index)) {
+            let message = "the report's shard is not one from 1 to its count";
             return Err(Error::input_at(path, 0, 0, message));
         }
         Ok(report)

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use console::{Style, style};
 use indicatif::{HumanCount, MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::{CaseResult, Event, Listener, Report, Verdict};
+use super::{CaseResult, Event, Listener, Verdict};
 use crate::text::printable;
 
 /// How often a long case gets a line where there is no terminal.
@@ -96,7 +96,7 @@ impl Terminal {
             }
             total.inc(1);
         }
-        let went_wrong = matches!(result.verdict, Verdict::Fail | Verdict::Error);
+        let went_wrong = result.went_wrong();
         let in_full = match self.verbosity {
             Verbosity::Silent => return,
             Verbosity::Failures if !went_wrong => return,
@@ -175,7 +175,9 @@ fn describe(result: &CaseResult, in_full: bool) -> String {
     };
     let verdict = colour.apply_to(result.verdict);
     let mut text = format!("{verdict:7} {}", title(&result.group, &result.name));
-    if result.executions > 1 {
+    if let Some(repeat) = &result.repeat {
+        text += &style(format!(" ({repeat})")).dim().to_string();
+    } else if result.executions > 1 {
         let cost = format!(
             " ({} executions, {:.2} s)",
             HumanCount(result.executions),

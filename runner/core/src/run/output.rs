@@ -78,6 +78,14 @@ impl OutputFolder {
         path.join(REPORT)
     }
 
+    /// The report that a user means by `path`: that file, or the latest in that output folder.
+    pub fn report_at(path: &Path) -> PathBuf {
+        match path.is_dir() {
+            true => Self::report_in(path),
+            false => path.to_owned(),
+        }
+    }
+
     /// Saves a finished report here, and in the files that the user asked for.
     pub fn publish(&self, report: &Report, destinations: &Destinations) -> Result<()> {
         let saved = self.save_report(&report.to_json()?);

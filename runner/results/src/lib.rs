@@ -1,0 +1,6 @@
+//! The commands that work on finished runs: `merge` and `report`.
+
+mod join;
+pub mod merge;
+mod page;
+pub mod report;
