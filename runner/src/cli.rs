@@ -22,6 +22,10 @@ pub enum Command {
     Test(callsmith_suite::test::Args),
     /// Find the calls that break a library
     Fuzz(Box<callsmith_fuzz::fuzz::Args>),
+    /// Run a campaign's saved bugs and corpus again, as a regression test
+    Replay(callsmith_fuzz::replay::Args),
+    /// Show one finding, and build and run its reproducer
+    Repro(callsmith_fuzz::repro::Args),
     /// Measure the lines and branches that a campaign reached
     Cov(callsmith_fuzz::cov::Args),
     /// Compare a program's output with a reference's, on many inputs
@@ -44,6 +48,8 @@ impl Command {
             Self::Build(args) => callsmith_suite::build::run(&args),
             Self::Test(args) => callsmith_suite::test::run(&args),
             Self::Fuzz(args) => callsmith_fuzz::fuzz::run(&args),
+            Self::Replay(args) => callsmith_fuzz::replay::run(&args),
+            Self::Repro(args) => callsmith_fuzz::repro::run(&args),
             Self::Cov(args) => callsmith_fuzz::cov::run(&args),
             Self::Diff(args) => callsmith_diff::run(*args),
             Self::Merge(args) => callsmith_results::merge::run(&args, |_, _| Ok(())),

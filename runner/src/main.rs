@@ -15,6 +15,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     callsmith_worker::serve_if_asked();
+    callsmith_fuzz::compile_if_asked();
     files::survive_the_size_limit();
     let command = cli::Cli::parse().command;
     let exit = match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| command.run())) {

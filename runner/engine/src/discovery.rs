@@ -33,6 +33,16 @@ impl Discovery {
         }
     }
 
+    /// The C file that shows `finding`.
+    pub fn reproducer(&self, api: &Api, finding: &Finding, options: &c_form::Options) -> String {
+        let options = c_form::Options {
+            comment: format!("{}\n{}", finding.headline(), self.evidence),
+            freed: self.freed.clone(),
+            ..options.clone()
+        };
+        c_form::reproducer(api, &self.program, &options)
+    }
+
     /// Writes the program and its C reproducer under `findings/ID` in the output folder.
     pub fn save(
         &self,
@@ -41,12 +51,6 @@ impl Discovery {
         finding: &mut Finding,
         options: &c_form::Options,
     ) -> Result<()> {
-        let comment = format!("{}\n{}", finding.headline(), self.evidence);
-        let options = c_form::Options {
-            comment,
-            freed: self.freed.clone(),
-            ..options.clone()
-        };
         let folder = Path::new("findings").join(&finding.id);
         run.out().write(
             folder.join("program.txt"),
@@ -54,7 +58,7 @@ impl Discovery {
         )?;
         let path = run.out().write(
             folder.join("repro.c"),
-            c_form::reproducer(api, &self.program, &options),
+            self.reproducer(api, finding, options),
         )?;
         finding.reproducer = Some(path.display().to_string());
         Ok(())

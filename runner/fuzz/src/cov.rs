@@ -9,15 +9,16 @@ use std::time::Duration;
 
 use callsmith_core::build::Unit;
 use callsmith_core::process::{self, Ending, Limits};
-use callsmith_core::run::{CommonArgs, DEFAULT_OUT, Options, Run};
+use callsmith_core::run::Run;
 use callsmith_core::{Error, Exit, IoContext, Result, files};
-use callsmith_engine::{Build, Lab, Target};
+use callsmith_engine::{Build, Target};
 use callsmith_worker::{Flavor, Image, Mode};
 use serde::{Deserialize, Serialize};
 
 use crate::corpus::{self, Corpus};
 use crate::counted;
-use crate::library::Library;
+use crate::library::CampaignArgs;
+use crate::saved::Saved;
 use crate::subject::Subject;
 
 const FOLDER: &str = "coverage";
@@ -39,15 +40,11 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The output folder of `callsmith fuzz`
-    #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT)]
-    out: PathBuf,
+    #[command(flatten)]
+    campaign: CampaignArgs,
     /// Write the summary as JSON
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
-    /// Run the code under test without the sandbox; only for code that you trust
-    #[arg(long)]
-    unconfined: bool,
 }
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
@@ -95,13 +92,7 @@ struct Summary {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let library = Library::load(&args.out)?;
-    let common = CommonArgs {
-        seed: Some(0),
-        unconfined: args.unconfined,
-        ..CommonArgs::writing_to(&args.out)
-    };
-    let run = Run::start(&common, Options::new("cov"))?;
+    let (run, library) = args.campaign.open("cov")?;
     let toolchain = run.builder()?.toolchain();
     let (llvm_cov, llvm_profdata) = (toolchain.llvm_cov()?, toolchain.llvm_profdata()?);
     let subject = Subject::prepare(&run, library)?;
@@ -122,7 +113,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         serde_json::from_slice(&ask("export", &["-summary-only"])?)
             .map_err(|error| Error::tool(format!("cannot understand llvm-cov: {error}")))?;
     let lcov = ask("export", &["-format=lcov"])?;
-    let pages = args.out.join(FOLDER).join("html");
+    let pages = run.out().path().join(FOLDER).join("html");
     let to_pages = format!("-output-dir={}", pages.display());
     ask("show", &["-format=html", "-show-branches=count", &to_pages])?;
 
@@ -132,6 +123,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         programs,
         totals: exported.totals,
         files: (exported.files.into_iter())
+            .filter(|file| file.summary.lines.total > 0)
             .map(|file| (name(&file.filename), file.summary))
             .collect(),
         never_reached: never_reached(&String::from_utf8_lossy(&lcov)),
@@ -163,14 +155,16 @@ fn counting_image(run: &Run, subject: &Subject) -> Result<Image> {
 /// Returns the raw profile, and how many programs ran.
 fn replay(run: &Run, subject: &Subject, image: &Image) -> Result<(Vec<u8>, u64)> {
     let target = Target::from_images(subject.api().clone(), image.clone(), image.clone(), []);
-    let mut lab = Lab::new(run, &target)?;
+    let mut lab = subject.lab(run, &target)?;
     // The first batch empties the scratch folder, but an open file lives on.
     let path = lab.worker(Build::Fast)?.scratch().join(RAW_PROFILE);
     let mut file = File::open(&path).or_tool("read", &path)?;
-    let misfits = Corpus::open(run.out().path())?.read(subject.api(), |programs| {
-        lab.run_all(Build::Fast, &programs, Mode::plain(TIME_LIMIT))
-            .map(drop)
-    })?;
+    let (out, api) = (run.out().path(), subject.api());
+    let mut replay =
+        |programs: Vec<_>| (lab.run_all(Build::Fast, &programs, Mode::plain(TIME_LIMIT))).map(drop);
+    let bugs = Saved::bugs(out)?;
+    replay(bugs.iter().flat_map(|bug| bug.program(out, api)).collect())?;
+    let misfits = Corpus::open(out)?.read(api, replay)?;
     corpus::note_misfits(run, misfits);
     let mut profile = Vec::new();
     file.read_to_end(&mut profile).or_tool("read", &path)?;

@@ -2,24 +2,25 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Mutex, Once};
 use std::time::{Duration, Instant};
 
-use callsmith_core::report::{CaseResult, Verbosity, Verdict};
+use callsmith_core::report::{CaseResult, Class, Verbosity, Verdict};
 use callsmith_core::run::{CaseContext, CommonArgs, Options, Run};
 use callsmith_core::seeds::read_seeds;
 use callsmith_core::{Error, Exit, Result, interrupt, lock};
-use callsmith_engine::{Plan, Target};
+use callsmith_engine::{Learned, Plan, Target};
 use callsmith_program::dictionary;
 use indicatif::HumanCount;
 use serde_json::json;
 
 use crate::corpus::{self, Corpus};
-use crate::findings::Ledger;
+use crate::exchange::Exchange;
 use crate::job::{Budget, Progress, Team};
+use crate::ledger::Ledger;
 use crate::settings::Settings;
 use crate::subject::Subject;
-use crate::{counted, learned};
+use crate::{counted, learned, recorded, wrapper};
 
 const DEFAULT_TIME: Duration = Duration::from_secs(60);
 
@@ -44,7 +45,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let settings = args.settings.completed(args.config.as_deref())?;
-    let library = settings.library()?;
+    let mut library = settings.library()?;
     let (mut tokens, mut seeds) = (Vec::new(), Vec::new());
     for path in &settings.dict {
         tokens.extend(dictionary::read(path)?);
@@ -52,10 +53,25 @@ pub fn run(args: &Args) -> Result<Exit> {
     for folder in &settings.seeds {
         seeds.extend(read_seeds(folder)?);
     }
-    let run = start(&args.common, "fuzz")?;
+    let options = Options {
+        // Bugs are shown as they are found, not when the one case ends.
+        verbosity: Verbosity::Silent,
+        ..Options::new("fuzz")
+    };
+    let run = Run::start(&args.common, options)?;
     library.check_fits(run.out().path())?;
+    if let Some(command) = &settings.build {
+        let record = wrapper::watch(&run, command, &settings.build_folder)?;
+        // What only the build's programs need must not be loaded.
+        library.link_flags.push("-Wl,--as-needed".to_owned());
+        library.link_flags.extend(record.libraries);
+        recorded::adopt(&run, &mut library, &record.compilations)?;
+    } else if let Some(path) = &settings.compile_commands {
+        recorded::adopt(&run, &mut library, &recorded::read(path)?)?;
+    }
     let subject = Subject::prepare(&run, library)?;
-    let target = Target::build(run.builder()?, subject.api().clone(), &subject.recipe)?;
+    let inherited = learned::load(&run, subject.api())?;
+    let target = subject.target(&run)?;
     subject.library.save(run.out().path())?;
     introduce(&run, &subject);
 
@@ -64,28 +80,18 @@ pub fn run(args: &Args) -> Result<Exit> {
         time: settings.time.or(unlimited).unwrap_or(DEFAULT_TIME),
         executions: (settings.executions.unwrap_or(u64::MAX)).div_ceil(run.jobs() as u64),
     };
+    // Every shard fuzzes the whole library, each in its own way.
+    let shard = args.common.shard.map(|shard| shard.to_string());
+    let seed = run.case_seed(&subject.library.name, &shard.unwrap_or_default());
     let result = run.run_case(&subject.library.name, "fuzz", |context| {
         let plan = Plan {
             tokens: &tokens,
             seeds: &seeds,
-            ..subject.plan(context.seed)
+            ..subject.plan(seed)
         };
-        campaign(context, &subject, &target, plan, budget)
+        campaign(context, &subject, &target, plan, inherited, budget)
     });
     drop(target);
-    finish(run, result)
-}
-
-/// Starts a run whose one case prints its own results.
-pub(crate) fn start(common: &CommonArgs, command: &'static str) -> Result<Run> {
-    let options = Options {
-        verbosity: Verbosity::Silent,
-        ..Options::new(command)
-    };
-    Run::start(common, options)
-}
-
-pub(crate) fn finish(run: Run, result: Option<CaseResult>) -> Result<Exit> {
     let exit = run.finish()?;
     result.and_then(|result| result.error).map_or(Ok(exit), Err)
 }
@@ -114,6 +120,7 @@ fn campaign(
     subject: &Subject,
     target: &Target,
     plan: Plan<'_>,
+    inherited: Vec<Learned>,
     budget: Budget,
 ) -> Result<CaseResult> {
     let run = context.run;
@@ -126,7 +133,9 @@ fn campaign(
         started: Instant::now(),
         corpus: Corpus::open(run.out().path())?,
         ledger: Ledger::new(run, subject),
-        inherited: learned::load(run, subject.api())?,
+        inherited,
+        exchange: Exchange::new(run.jobs()),
+        rechecked: Once::new(),
         progress: Mutex::new(Progress {
             executions: vec![0; run.jobs()],
             ..Progress::default()
@@ -144,7 +153,10 @@ fn campaign(
 /// What was found is reported even if the campaign then failed.
 fn sum_up(team: &Team<'_>, failure: Option<Error>) -> Result<CaseResult> {
     let (run, progress) = (team.context.run, lock(&team.progress));
-    let (findings, bugs) = (team.ledger.close(), team.ledger.bugs());
+    let [mut findings, misuses] = [Class::Bug, Class::Misuse].map(|of| team.ledger.of_class(of));
+    let bugs = findings.len();
+    findings.extend(misuses);
+    team.ledger.list_the_rest();
     let (out, seconds) = (run.out().path(), team.started.elapsed().as_secs_f64());
     let executions = progress.executions.iter().sum();
     let rules = out.join(learned::FILE_NAME);

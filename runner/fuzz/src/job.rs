@@ -1,16 +1,22 @@
 //! One core's share of a campaign: resumes, steps the engine, and passes on what it finds.
 
-use std::sync::Mutex;
+use std::collections::HashSet;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, Once};
 use std::time::{Duration, Instant};
 
+use callsmith_api::contract::Clause;
+use callsmith_core::report::Class;
 use callsmith_core::run::CaseContext;
-use callsmith_core::{Result, interrupt, lock};
-use callsmith_engine::{Campaign, Lab, Learned, Plan, Target};
+use callsmith_core::{Error, Result, interrupt, lock};
+use callsmith_engine::{Campaign, Learned, Plan, Target};
 use serde::Serialize;
 
 use crate::corpus::{self, Corpus};
-use crate::findings::Ledger;
+use crate::exchange::{Exchange, Message, Port};
+use crate::ledger::{Fate, Ledger};
+use crate::saved::Saved;
 use crate::subject::Subject;
 use crate::{counted, learned};
 
@@ -38,6 +44,9 @@ pub struct Team<'a> {
     pub ledger: Ledger<'a>,
     /// The rules of earlier runs.
     pub inherited: Vec<Learned>,
+    /// The saved bugs are run again by the job that starts first, before any can be found anew.
+    pub rechecked: Once,
+    pub exchange: Exchange,
     pub progress: Mutex<Progress>,
     /// Set when a job fails, which stops the others.
     pub abandoned: AtomicBool,
@@ -69,40 +78,50 @@ struct Job<'t, 'a> {
     team: &'t Team<'a>,
     index: usize,
     campaign: Campaign<'a>,
+    port: Port<'t>,
+    /// The rules that the other jobs know too.
+    shared_rules: HashSet<Clause>,
     saved_revision: Option<u32>,
 }
 
 impl Team<'_> {
     /// Job 0 speaks for all: it alone shows progress and saves the rules.
     pub fn work(&self, index: usize) -> Result<()> {
+        let worked = panic::catch_unwind(AssertUnwindSafe(|| self.run_job(index)))
+            .unwrap_or_else(|_| Err(Error::tool("callsmith itself failed in this campaign")));
+        self.abandoned.fetch_or(worked.is_err(), Relaxed);
+        worked
+    }
+
+    fn run_job(&self, index: usize) -> Result<()> {
         let plan = Plan {
             seed: self.plan.seed.wrapping_add(index as u64),
             ..self.plan.clone()
         };
-        let worked = Lab::new(self.context.run, self.target)
-            .and_then(|lab| Campaign::new(lab, &plan))
-            .and_then(|campaign| {
-                let mut job = Job {
-                    team: self,
-                    index,
-                    campaign,
-                    saved_revision: None,
-                };
-                job.resume()?;
-                let searched = job.search();
-                job.tell(true).and(searched)
-            });
-        self.abandoned.fetch_or(worked.is_err(), Relaxed);
-        worked
+        let lab = self.subject.lab(self.context.run, self.target)?;
+        let mut job = Job {
+            team: self,
+            index,
+            campaign: Campaign::new(lab, &plan)?,
+            port: self.exchange.join(index)?,
+            shared_rules: HashSet::new(),
+            saved_revision: None,
+        };
+        job.resume()?;
+        let searched = job.search();
+        searched.and(job.tell(true))
     }
 }
 
 impl Job<'_, '_> {
     fn resume(&mut self) -> Result<()> {
         let team = self.team;
-        for rule in &team.inherited {
-            self.campaign.adopt(rule.clone());
-        }
+        let mut rechecked = Ok(());
+        (team.rechecked).call_once(|| rechecked = self.recheck_bugs());
+        rechecked?;
+        team.inherited
+            .iter()
+            .for_each(|rule| self.adopt(rule.clone()));
         let misfits = (team.corpus).read(team.subject.api(), |programs| {
             self.campaign.import(programs)
         })?;
@@ -110,6 +129,47 @@ impl Job<'_, '_> {
             corpus::note_misfits(team.context.run, misfits);
         }
         Ok(())
+    }
+
+    fn recheck_bugs(&mut self) -> Result<()> {
+        let run = self.team.context.run;
+        for saved in Saved::bugs(run.out().path())? {
+            let id = &saved.finding.id;
+            run.note(
+                match self.team.ledger.recheck(&saved, &mut self.campaign)? {
+                    Fate::Shows(finding) => format!("still there: {}", finding.headline()),
+                    Fate::Gone(_) => format!("bug {id} no longer shows"),
+                    Fate::Skipped(reason) => format!("bug {id} is skipped: {reason}"),
+                },
+            );
+        }
+        Ok(())
+    }
+
+    fn adopt(&mut self, rule: Learned) {
+        self.shared_rules.insert(rule.clause.clone());
+        self.campaign.adopt(rule);
+    }
+
+    /// Sends the rules that this job has learned, and takes on all that the others have sent.
+    fn trade(&mut self) -> Result<()> {
+        for rule in self.campaign.learned() {
+            if self.shared_rules.insert(rule.clause.clone()) {
+                self.port.send(&Message::Rule(rule.clone()))?;
+            }
+        }
+        let mut programs = Vec::new();
+        for message in self.port.receive()? {
+            match message {
+                Message::Program(program) => programs.push(program),
+                Message::Rule(rule) => self.adopt(rule),
+            }
+        }
+        // One job alone must not be steered by the clock.
+        if programs.is_empty() {
+            return Ok(());
+        }
+        self.campaign.import(programs)
     }
 
     fn search(&mut self) -> Result<()> {
@@ -125,20 +185,25 @@ impl Job<'_, '_> {
             self.pass_on()?;
             if elapsed >= next_tick {
                 next_tick = elapsed + TICK;
+                self.trade()?;
                 self.tell(false)?;
             }
         }
+        self.trade()?;
         self.campaign.settle()?;
         self.pass_on()
     }
 
     fn pass_on(&mut self) -> Result<()> {
         let (team, news) = (self.team, self.campaign.news());
-        for program in &news.programs {
-            corpus::save(team.context.run, team.subject.api(), program)?;
+        for program in news.programs {
+            corpus::save(team.context.run, team.subject.api(), &program)?;
+            self.port.send(&Message::Program(program))?;
         }
         for discovery in &news.discoveries {
-            team.ledger.admit(discovery, &self.campaign.lab().asserts)?;
+            if let Some(bug) = team.ledger.admit(discovery, &self.campaign.lab().asserts)? {
+                team.context.run.note(format!("{bug}\n"));
+            }
         }
         Ok(())
     }
@@ -164,13 +229,17 @@ impl Job<'_, '_> {
         }
         let revision = Some(self.campaign.revision());
         if std::mem::replace(&mut self.saved_revision, revision) != revision {
-            progress.learned = self.campaign.learned().to_vec();
+            // The user may have passed this very file as --rules, and then it must not empty.
+            let is_written = |rule: &&Learned| team.subject.rules.contains(&rule.clause);
+            let learned = self.campaign.learned().iter().filter(|r| !is_written(r));
+            let rules = team.inherited.iter().filter(is_written).chain(learned);
+            progress.learned = rules.cloned().collect();
             learned::save(team.context.run, team.subject.api(), &progress.learned)?;
         }
         let status = format!(
             "in {:.0} s, {covered} of {total} edges, {}",
             point.seconds,
-            counted(team.ledger.bugs(), "bug")
+            counted(team.ledger.of_class(Class::Bug).len(), "bug")
         );
         team.context.progress(point.executions, &status);
         Ok(())

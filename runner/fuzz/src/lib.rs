@@ -2,14 +2,26 @@
 
 mod corpus;
 pub mod cov;
-mod findings;
+mod exchange;
 mod flags;
 pub mod fuzz;
 mod job;
 mod learned;
+mod ledger;
 mod library;
+mod linkage;
+mod merge;
+mod recorded;
+pub mod replay;
+pub mod repro;
+mod reproducer;
+mod saved;
 mod settings;
 mod subject;
+mod wrapper;
+
+pub use merge::{Merged, merge_campaigns};
+pub use wrapper::compile_if_asked;
 
 /// A number with its noun, such as `1 bug` or `1,200 programs`.
 fn counted(count: usize, noun: &str) -> String {

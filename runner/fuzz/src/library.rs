@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use callsmith_core::run::{CommonArgs, DEFAULT_OUT, Options, Run};
 use callsmith_core::{Error, IoContext, Result, files, text};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,8 @@ pub struct Library {
     /// Archives, shared libraries and objects to link with.
     pub prebuilt: Vec<PathBuf>,
     pub link_flags: Vec<String>,
+    /// This narrows one run. The folder holds what runs with other patterns found too.
+    #[serde(skip)]
     pub functions: Vec<String>,
     pub exclude: Vec<String>,
     pub rules: Vec<PathBuf>,
@@ -41,6 +44,29 @@ struct Versioned<T> {
     format: u32,
     #[serde(flatten)]
     contents: T,
+}
+
+/// The flags of a command that looks at a campaign and has no cases.
+#[derive(Debug, clap::Args)]
+pub struct CampaignArgs {
+    /// The output folder of `callsmith fuzz`
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT)]
+    out: PathBuf,
+    /// Run the code under test without the sandbox; only for code that you trust
+    #[arg(long)]
+    unconfined: bool,
+}
+
+impl CampaignArgs {
+    pub fn open(&self, command: &'static str) -> Result<(Run, Library)> {
+        let library = Library::load(&self.out)?;
+        let common = CommonArgs {
+            seed: Some(0),
+            unconfined: self.unconfined,
+            ..CommonArgs::writing_to(&self.out)
+        };
+        Ok((Run::start(&common, Options::new(command))?, library))
+    }
 }
 
 impl Library {

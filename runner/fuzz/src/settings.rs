@@ -21,6 +21,16 @@ pub struct Settings {
     #[arg(value_name = "SOURCE")]
     #[serde(deserialize_with = "one_or_many")]
     pub sources: Vec<PathBuf>,
+    /// Take the sources and their flags from a compile_commands.json
+    #[arg(long, value_name = "FILE", conflicts_with = "build")]
+    pub compile_commands: Option<PathBuf>,
+    /// Take them from the library's own build, by running this shell command
+    #[arg(long, value_name = "COMMAND")]
+    pub build: Option<String>,
+    /// Where that command runs.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub build_folder: PathBuf,
     /// A folder to search for headers
     #[arg(short = 'I', long, value_name = "DIR")]
     #[serde(deserialize_with = "one_or_many")]
@@ -37,6 +47,10 @@ pub struct Settings {
     #[arg(short = 'l', long = "library", value_name = "NAME")]
     #[serde(deserialize_with = "one_or_many")]
     pub libraries: Vec<String>,
+    /// A folder to search for libraries
+    #[arg(short = 'L', long, value_name = "DIR")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub library_path: Vec<String>,
     /// Any other flag for the linker
     #[arg(long = "link-flag", value_name = "FLAG", allow_hyphen_values = true)]
     #[serde(deserialize_with = "one_or_many")]
@@ -93,16 +107,37 @@ impl Settings {
                 written.iter().map(|path| folder.join(path)).collect(),
             )
         };
-        let include = values.include.iter();
-        let include = include.map(|path| folder.join(path).display().to_string());
+        let folders = |given: &[String], written: &[String]| {
+            let written = written
+                .iter()
+                .map(|path| folder.join(path).display().to_string());
+            given.iter().cloned().chain(written).collect()
+        };
+        let names_sources =
+            !self.sources.is_empty() || self.compile_commands.is_some() || self.build.is_some();
+        let (origin, origin_folder) = match names_sources {
+            true => (self, Path::new("")),
+            false => (&values, &*folder),
+        };
         let has_budget = self.time.is_some() || self.executions.is_some();
         let budget = if has_budget { self } else { &values };
         Ok(Self {
             time: budget.time,
             executions: budget.executions,
+            sources: origin
+                .sources
+                .iter()
+                .map(|path| origin_folder.join(path))
+                .collect(),
+            compile_commands: origin
+                .compile_commands
+                .as_ref()
+                .map(|path| origin_folder.join(path)),
+            build: origin.build.clone(),
+            build_folder: origin_folder.to_owned(),
             headers: paths(&self.headers, values.headers),
-            sources: paths(&self.sources, values.sources),
-            include: include.chain(self.include.clone()).collect(),
+            include: folders(&self.include, &values.include),
+            library_path: folders(&self.library_path, &values.library_path),
             define: [values.define, self.define.clone()].concat(),
             cflags: [
                 flags::anchored(&values.cflags, &folder),
@@ -155,7 +190,12 @@ impl Settings {
             sources: sources.into_iter().map(source).collect(),
             header_flags: flags,
             prebuilt,
-            link_flags: [self.link_flags.clone(), prefixed("-l", &self.libraries)].concat(),
+            link_flags: [
+                prefixed("-L", &self.library_path),
+                self.link_flags.clone(),
+                prefixed("-l", &self.libraries),
+            ]
+            .concat(),
             functions: self.functions.clone(),
             exclude: self.exclude.clone(),
             rules: self.rules.clone(),

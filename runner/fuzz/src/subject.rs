@@ -1,6 +1,7 @@
 //! A library as it was understood: its API, its rules, and the functions that a campaign calls.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use callsmith_api::contract::{Clause, Names, read_rules};
 use callsmith_api::header::{self, Interface, Request, Scope};
@@ -9,11 +10,12 @@ use callsmith_core::build::{Unit, defined_symbols};
 use callsmith_core::files::folder_of;
 use callsmith_core::run::Run;
 use callsmith_core::{Error, Result};
-use callsmith_engine::{Plan, Recipe, Style};
+use callsmith_engine::{Lab, Plan, Recipe, Style, Target};
 use callsmith_worker::Flavor;
 
 use crate::flags;
 use crate::library::{Library, Source};
+use crate::linkage::{self, Symbols};
 
 pub struct Subject {
     pub library: Library,
@@ -28,18 +30,8 @@ pub struct Subject {
 
 impl Subject {
     /// Reads the headers and rules, and compiles the sources to see what they define.
-    pub fn prepare(run: &Run, library: Library) -> Result<Self> {
-        let builder = run.builder()?;
-        let mut recipe = recipe(&library);
-        let request = Request {
-            headers: (library.headers.iter())
-                .map(|header| library.locate(header))
-                .collect(),
-            flags: recipe.header_flags.clone(),
-            scope: Scope::Named,
-        };
-        let interface = header::read_interface(builder, &request)?;
-        recipe.includes.clone_from(&interface.includes);
+    pub fn prepare(run: &Run, mut library: Library) -> Result<Self> {
+        let interface = read_headers(run, &library)?;
         let api = &interface.api;
         let mut rules = Vec::new();
         for path in &library.rules {
@@ -49,10 +41,7 @@ impl Subject {
         }
         let chosen = chosen(&library, api, &rules)?;
 
-        let mut defined = BTreeSet::new();
-        for object in recipe.objects(builder, Flavor::Fast, &[]) {
-            defined.append(&mut defined_symbols(&object?.path)?);
-        }
+        let defined = leave_out_programs(run, &mut library, api)?;
         let (callable, undefined): (Vec<_>, Vec<_>) =
             (chosen.into_iter()).partition(|&id| api[id].inline || defined.contains(&api[id].name));
         let undefined = explain_undefined(&library, api, &undefined)?;
@@ -60,11 +49,17 @@ impl Subject {
         if !api.functions.iter().map(|f| &f.name).any(is_instrumented) {
             return Err(nothing_to_fuzz(&library, api, &undefined));
         }
+        if let ([], [Skipped { name, reason }, ..]) = (&callable[..], &undefined[..]) {
+            return Err(Error::input(format!("`{name}` cannot be called: {reason}")));
+        }
         Ok(Self {
             uncallable: api.skipped.iter().cloned().chain(undefined).collect(),
+            recipe: Recipe {
+                includes: interface.includes.clone(),
+                ..recipe(&library)
+            },
             library,
             interface,
-            recipe,
             rules,
             callable,
         })
@@ -72,6 +67,23 @@ impl Subject {
 
     pub fn api(&self) -> &Api {
         &self.interface.api
+    }
+
+    pub fn target(&self, run: &Run) -> Result<Target> {
+        Target::build(run.builder()?, self.api().clone(), &self.recipe)
+    }
+
+    pub fn lab<'t>(&self, run: &Run, target: &'t Target) -> Result<Lab<'t>> {
+        let mut lab = Lab::new(run, target)?;
+        lab.options.policy.readable.extend(self.shared_libraries());
+        Ok(lab)
+    }
+
+    /// What the loader must be let read: the prebuilt libraries, and the folders after `-L`.
+    pub fn shared_libraries(&self) -> Vec<PathBuf> {
+        let library = &self.library;
+        let files = library.prebuilt.iter().map(|path| library.root.join(path));
+        files.chain(library_folders(library)).collect()
     }
 
     pub fn plan(&self, seed: u64) -> Plan<'_> {
@@ -91,6 +103,41 @@ impl Subject {
     }
 }
 
+pub fn read_headers(run: &Run, library: &Library) -> Result<Interface> {
+    let request = Request {
+        headers: (library.headers.iter())
+            .map(|header| library.locate(header))
+            .collect(),
+        flags: recipe(library).header_flags,
+        scope: Scope::Named,
+    };
+    header::read_interface(run.builder()?, &request)
+}
+
+/// Drops the tests and tools that `*.c` brings along. Returns what the other sources define.
+fn leave_out_programs(run: &Run, library: &mut Library, api: &Api) -> Result<BTreeSet<String>> {
+    let objects = recipe(library).objects(run.builder()?, Flavor::Fast, &[]);
+    let units = objects.into_iter().map(|object| Symbols::of(&object?));
+    let mut units: Vec<Symbols> = units.collect::<Result<_>>()?;
+    let needed = linkage::needed(&units, api, |unit| !unit.is_program());
+    for (source, _) in library.sources.iter().zip(&needed).filter(|(_, is)| !**is) {
+        run.note(format!(
+            "left out {}: it has a `main`",
+            source.file.display()
+        ));
+    }
+    if needed.contains(&true) {
+        linkage::keep(&mut library.sources, &needed);
+    }
+    linkage::keep(&mut units, &needed);
+    Ok(units.into_iter().flat_map(|unit| unit.defined).collect())
+}
+
+fn library_folders(library: &Library) -> impl Iterator<Item = PathBuf> {
+    let flags = library.link_flags.iter();
+    flags.filter_map(|flag| Some(library.root.join(flag.strip_prefix("-L")?)))
+}
+
 /// All but `includes`, which reading the headers gives.
 pub fn recipe(library: &Library) -> Recipe {
     // So that sources and generated files find the headers with no -I.
@@ -106,10 +153,16 @@ pub fn recipe(library: &Library) -> Recipe {
         flags: [&shared[..], &source.flags].concat(),
         directory: Some(library.root.join(&source.directory)),
     };
-    let mut link_flags = Vec::new();
-    for path in &library.prebuilt {
-        let path = library.root.join(path);
-        link_flags.push(path.display().to_string());
+    let prebuilt = library.prebuilt.iter().map(|path| library.root.join(path));
+    let mut link_flags: Vec<_> = (prebuilt.clone())
+        .map(|path| path.display().to_string())
+        .collect();
+    let searched = prebuilt.map(|path| folder_of(&path).to_owned());
+    for folder in searched.chain(library_folders(library)) {
+        link_flags.extend([
+            "-Xlinker".to_owned(),
+            format!("-rpath={}", folder.display()),
+        ]);
     }
     link_flags.extend(flags::anchored(&library.link_flags, &library.root));
     let header_flags = flags::anchored(&library.header_flags, &library.root);

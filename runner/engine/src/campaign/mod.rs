@@ -1,6 +1,7 @@
 //! One campaign on one core, advanced a batch at a time by its front end.
 
 mod glue;
+mod saved;
 mod schedule;
 mod search;
 mod stages;
@@ -175,18 +176,10 @@ impl<'a> Campaign<'a> {
     }
 
     /// Runs programs from elsewhere, a saved corpus or another job, and keeps those that are new.
-    pub fn import(&mut self, mut programs: Vec<Program>) -> Result<()> {
-        let author = &mut self.search.author;
-        programs.retain(|program| {
-            author.is_whole(program)
-                && program
-                    .calls
-                    .iter()
-                    .all(|call| author.offers.is_callable(call.function))
-        });
-        programs
-            .iter_mut()
-            .for_each(|program| author.repair(program));
+    pub fn import(&mut self, programs: Vec<Program>) -> Result<()> {
+        let programs = (programs.into_iter())
+            .filter_map(|program| self.lawful(program))
+            .collect();
         let known = self.search.pioneers.len();
         self.search
             .try_programs(&mut self.fuzzing.corpus(), programs)?;

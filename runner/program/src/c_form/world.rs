@@ -15,7 +15,13 @@ pub fn supply(source: &mut Source, channel: Channel, bytes: &[u8]) {
             "char *getenv(const char *name) {{\n    static char value[] = {};\n    return value;\n}}",
             literals::string(bytes)
         )),
-        Channel::Files | Channel::Socket | Channel::Allocations => {
+        Channel::Allocations if bytes.iter().all(|byte| byte % 2 == 0) => {}
+        Channel::Allocations => {
+            source.include("stdlib.h");
+            source.include("string.h");
+            source.definitions.push(failing_allocations(bytes));
+        }
+        Channel::Files | Channel::Socket => {
             let note = format!("/* The original run also had input of the kind {channel:?}, which this file lacks. */");
             source.definitions.push(note);
         }
@@ -34,4 +40,16 @@ fn random(bytes: &[u8]) -> String {
          return results[next < {last} ? next++ : {last}];\n}}",
         literals::braces(&results).replace('\n', "\n    ")
     )
+}
+
+/// Allocation functions that fail on the turns whose bytes are odd.
+fn failing_allocations(bytes: &[u8]) -> String {
+    let turns: Vec<_> = (1..)
+        .zip(bytes)
+        .filter(|(_, byte)| *byte % 2 == 1)
+        .map(|(turn, _)| format!("turn == {turn}"))
+        .collect();
+    include_str!("allocations.c")
+        .trim_end()
+        .replace("FAILING_TURNS", &turns.join(" || "))
 }

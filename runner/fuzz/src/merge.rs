@@ -1,0 +1,87 @@
+//! Joins the output folders of several campaigns on one library.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use callsmith_core::{IoContext, Result, files, interrupt, text};
+
+use crate::corpus::{self, Corpus};
+use crate::learned;
+use crate::library::{self, Library};
+use crate::saved::{self, Saved};
+
+/// What [`merge_campaigns`] added.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Merged {
+    pub campaigns: usize,
+    pub programs: usize,
+    pub findings: usize,
+}
+
+/// Adds the corpora, findings and learned rules of `folders` to `into`, whose lock the caller
+/// holds. A folder with no campaign is passed over, and one on another library is an error.
+pub fn merge_campaigns(folders: &[PathBuf], into: &Path) -> Result<Merged> {
+    let mut merged = Merged::default();
+    for folder in folders {
+        if !folder.join(library::FILE_NAME).is_file() {
+            continue;
+        }
+        merge_library(folder, into)?;
+        merge_rules(folder, into)?;
+        merged.campaigns += 1;
+        for file in Corpus::open(folder)?.files() {
+            interrupt::check()?;
+            let name = file.file_name().unwrap_or_default();
+            let copy_path = into.join(corpus::FOLDER).join(name);
+            if !copy_path.exists() {
+                copy(file, &copy_path)?;
+                merged.programs += 1;
+            }
+        }
+        for saved in Saved::all(folder)? {
+            let known = Saved::find(into, &saved.finding.id)?;
+            if (known.as_ref()).is_some_and(|known| known.is_bug() || !saved.is_bug()) {
+                continue;
+            }
+            for name in [saved::PROGRAM, saved::REPRODUCER] {
+                copy(&saved.path(folder, name), &saved.path(into, name))?;
+            }
+            saved.write(into)?;
+            merged.findings += usize::from(known.is_none());
+        }
+    }
+    Ok(merged)
+}
+
+fn merge_library(folder: &Path, into: &Path) -> Result<()> {
+    let [theirs, ours] = [folder, into].map(|out| out.join(library::FILE_NAME));
+    if ours.exists() {
+        return library::read_versioned::<Library>(&theirs)?.check_fits(into);
+    }
+    copy(&theirs, &ours)?;
+    // A folder that was fetched from another machine says where the sources were there.
+    let is_here = |library: &Library| (library.headers.iter()).all(|h| library.locate(h).exists());
+    let library = Library::load(folder).ok().filter(is_here);
+    library.map_or(Ok(()), |library| library.save(into))
+}
+
+/// Each rule is a paragraph that ends with the rule itself.
+fn merge_rules(folder: &Path, into: &Path) -> Result<()> {
+    let mut texts = Vec::new();
+    for path in [into, folder].map(|out| out.join(learned::FILE_NAME)) {
+        texts.extend(path.exists().then(|| text::read(path)).transpose()?);
+    }
+    let mut seen = HashSet::new();
+    let paragraphs: Vec<_> = (texts.iter().flat_map(|text| text.trim_end().split("\n\n")))
+        .filter(|paragraph| seen.insert(paragraph.lines().next_back()))
+        .collect();
+    files::write_atomically(
+        into.join(learned::FILE_NAME),
+        paragraphs.join("\n\n") + "\n",
+    )
+}
+
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    files::write_atomically(to, fs::read(from).or_input("read", from)?)
+}

@@ -1,0 +1,68 @@
+//! The findings in an output folder, each in a folder named after its id.
+
+use std::path::{Path, PathBuf};
+
+use callsmith_api::model::Api;
+use callsmith_core::Result;
+use callsmith_core::report::{Class, Finding};
+use callsmith_program::{Program, text_form};
+use serde::{Deserialize, Serialize};
+
+use crate::corpus::entries;
+use crate::library::{read_versioned, write_versioned};
+
+pub const FOLDER: &str = "findings";
+pub const PROGRAM: &str = "program.txt";
+pub const REPRODUCER: &str = "repro.c";
+/// Written last, so that a folder without it is one that a killed run left unfinished.
+const RECORD: &str = "finding.json";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Saved {
+    pub finding: Finding,
+    /// The program's objects that the library frees.
+    pub freed: Vec<usize>,
+}
+
+impl Saved {
+    pub fn all(out: &Path) -> Result<Vec<Self>> {
+        let folders = entries(&out.join(FOLDER))?;
+        let ids = (folders.iter()).filter_map(|folder| folder.file_name()?.to_str());
+        ids.filter_map(|id| Self::find(out, id).transpose())
+            .collect()
+    }
+
+    pub fn bugs(out: &Path) -> Result<Vec<Self>> {
+        let mut all = Self::all(out)?;
+        all.retain(Self::is_bug);
+        Ok(all)
+    }
+
+    pub fn find(out: &Path, id: &str) -> Result<Option<Self>> {
+        let folder = out.join(FOLDER).join(id);
+        if !folder.join(RECORD).is_file() {
+            return Ok(None);
+        }
+        let mut saved: Self = read_versioned(&folder.join(RECORD))?;
+        // The output folder may have moved, or come from another machine.
+        id.clone_into(&mut saved.finding.id);
+        saved.finding.reproducer = Some(folder.join(REPRODUCER).display().to_string());
+        Ok(Some(saved))
+    }
+
+    pub fn is_bug(&self) -> bool {
+        self.finding.class == Class::Bug
+    }
+
+    pub fn path(&self, out: &Path, name: &str) -> PathBuf {
+        out.join(FOLDER).join(&self.finding.id).join(name)
+    }
+
+    pub fn program(&self, out: &Path, api: &Api) -> Result<Program> {
+        text_form::read(api, self.path(out, PROGRAM))
+    }
+
+    pub fn write(&self, out: &Path) -> Result<()> {
+        write_versioned(&self.path(out, RECORD), self)
+    }
+}
