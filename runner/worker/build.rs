@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=glue/abi.h");
+    println!("cargo::rerun-if-changed=glue/probes.h");
     bindgen::builder()
         .header("glue/abi.h")
         .allowlist_item("(callsmith|CALLSMITH)_.*")

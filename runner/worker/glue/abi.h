@@ -5,12 +5,18 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifndef CALLSMITH_PROBES_H
+#include "probes.h"
+#endif
+
 typedef uintptr_t callsmith_pc;
 
 /* The hooks lie at a fixed address, so that they are there for the library's constructors. */
 #define CALLSMITH_HOOKS_ADDRESS 0x200000000000
 /* A byte that is set when the library changes something that only a new process undoes. */
 #define CALLSMITH_SPOILED_ADDRESS 0x200000001000
+/* Where the glue leaves the frame of the code that called it, for the hooks that want its stack. */
+#define CALLSMITH_FRAME_ADDRESS 0x200000001008
 /* Added to a comparison's width when its first operand is a constant. */
 #define CALLSMITH_CONSTANT 0x100
 
@@ -41,6 +47,7 @@ struct callsmith_hooks {
   const void *(*callback)(unsigned index);
   void (*jump)(const void *buffer);
   void (*leave)(enum callsmith_exit, int status, callsmith_pc, const void *frame);
+  long (*probe)(enum callsmith_probe, const void *address, unsigned long a, unsigned long b, callsmith_pc);
   int timer_signal;
 };
 

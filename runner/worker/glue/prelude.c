@@ -20,6 +20,7 @@ const char *const callsmith_glue[] = {__start_callsmith_glue_code, __stop_callsm
 
 #define HOOKS ((const struct callsmith_hooks *)CALLSMITH_HOOKS_ADDRESS)
 #define CALLER ((callsmith_pc)__builtin_return_address(0))
+#define CALLER_AND_FRAME (*(void **)CALLSMITH_FRAME_ADDRESS = *(void **)__builtin_frame_address(0), CALLER)
 #define LOCAL __attribute__((visibility("hidden")))
 
 #define WRAP(name, result, parameters) \

@@ -34,6 +34,10 @@ pub struct Options {
     pub memory_bytes: u64,
     /// Keep what the library prints, for [`Worker::take_output`], instead of discarding it.
     pub capture_output: bool,
+    /// Answer the probes of test code, and keep the stacks at which blocks are allocated and freed.
+    pub probes: bool,
+    /// Let a debugger that the runner starts attach itself to [`Worker::process_id`].
+    pub debuggable: bool,
 }
 
 impl Options {
@@ -42,6 +46,8 @@ impl Options {
             policy,
             memory_bytes: 256 << 20,
             capture_output: false,
+            probes: false,
+            debuggable: false,
         }
     }
 }
@@ -84,6 +90,11 @@ impl Worker {
     /// The only folder that the library may write in.
     pub fn scratch(&self) -> &Path {
         &self.options.policy.scratch
+    }
+
+    /// The process that has loaded the image, and forks those that run it.
+    pub fn process_id(&self) -> u32 {
+        self.parent.process.id()
     }
 
     /// The number of instrumented edges.

@@ -8,11 +8,13 @@ use callsmith_core::Result;
 use callsmith_core::build::{self, Builder, Object, Output, Unit};
 
 const GLUE: &str = concat!(
+    include_str!("../glue/probes.h"),
     include_str!("../glue/abi.h"),
     include_str!("../glue/prelude.c"),
     include_str!("../glue/compare.c"),
     include_str!("../glue/files.c"),
     include_str!("../glue/heap.c"),
+    include_str!("../glue/probes.c"),
     include_str!("../glue/process.c"),
     include_str!("../glue/world.c"),
 );
@@ -101,6 +103,17 @@ impl Image {
         objects: &[&Object],
         flags: &[String],
     ) -> Result<Self> {
+        Self::link_with_glue(builder, flavor, objects, flags, &Self::glue(builder)?)
+    }
+
+    /// Like [`Image::link`], for a builder other than the one that compiled the glue.
+    pub fn link_with_glue(
+        builder: &Builder,
+        flavor: Flavor,
+        objects: &[&Object],
+        flags: &[String],
+        glue: &Object,
+    ) -> Result<Self> {
         let mut defined = BTreeSet::new();
         for object in objects {
             defined.append(&mut build::defined_symbols(&object.path)?);
@@ -115,9 +128,8 @@ impl Image {
             .iter()
             .map(String::as_str)
             .chain([&*own, "-lm", "-lpthread", "-ldl"]);
-        let glue = Self::glue(builder)?;
         let path = builder.link(
-            objects.iter().copied().chain([&glue]),
+            objects.iter().copied().chain([glue]),
             flags,
             Output::Shared,
         )?;

@@ -31,7 +31,7 @@ const LOAD_TIME: Duration = Duration::from_secs(20);
 const STACK_BYTES: u64 = 8 << 20;
 
 pub struct Parent {
-    process: Child,
+    pub process: Child,
     pub socket: UnixStream,
     pub go: PipeWriter,
     pub done: PipeReader,

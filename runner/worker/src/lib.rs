@@ -12,6 +12,7 @@ mod inside;
 mod launch;
 pub mod layout;
 mod outcome;
+mod probe;
 mod replies;
 mod shared;
 
@@ -20,6 +21,7 @@ pub use handle::{Options, Worker};
 pub use image::{Flavor, Image};
 pub use inside::serve_if_asked;
 pub use outcome::{Block, Comparison, Crash, End, Event, Listen, Mode, Operands, Outcome};
+pub use probe::{History, PROBES_HEADER, Probe, Protection};
 
 #[allow(non_camel_case_types, non_upper_case_globals, dead_code)]
 mod abi {

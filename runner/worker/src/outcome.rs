@@ -6,6 +6,8 @@ use callsmith_core::fault::{Fault, Kind};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use crate::probe::Probe;
+
 /// The measure of a comparison that counts how often it is equal. A gain is 4 × site + measure.
 pub(crate) const EQUAL_TURNS: u32 = 2;
 
@@ -65,6 +67,7 @@ pub struct Outcome {
     pub gains: Vec<u32>,
     pub comparisons: Vec<Comparison>,
     pub events: Vec<Event>,
+    pub probes: Vec<Probe>,
     /// Comparisons heard, bytes allocated and time slept, as a repeatable stand-in for time.
     pub work: u64,
     /// The blocks that nothing points to any more.
@@ -183,6 +186,7 @@ impl Outcome {
         gains: Vec::new(),
         comparisons: Vec::new(),
         events: Vec::new(),
+        probes: Vec::new(),
         work: 0,
         leaks: Vec::new(),
         log_end: 0,
@@ -198,6 +202,7 @@ impl Outcome {
         self.gains.clear();
         self.comparisons.clear();
         self.events.clear();
+        self.probes.clear();
         self.leaks.clear();
     }
 

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::execute::{self, Escape};
 use super::serve::{self, outcome};
-use super::{heap, library, map_at, sanitizer, spoil, timer};
+use super::{heap, library, map_at, probes, sanitizer, spoil, timer};
 use crate::abi;
 use crate::layout::{self, Slot};
 use crate::outcome::{Crash, End};
@@ -51,7 +51,12 @@ pub fn install() -> bool {
     }
 }
 
-extern "C" fn on_signal(signal: c_int, info: &libc::siginfo_t, context: &libc::ucontext_t) {
+extern "C" fn on_signal(signal: c_int, info: &libc::siginfo_t, context: &mut libc::ucontext_t) {
+    // SAFETY: every `siginfo_t` has room for an address.
+    let address = unsafe { info.si_addr() } as u64;
+    if probes::enabled() && probes::on_signal(signal, address, context) {
+        return;
+    }
     if signal == timer::SIGNAL && !(timer::tick() && execute::in_library()) {
         return;
     }
@@ -64,8 +69,6 @@ extern "C" fn on_signal(signal: c_int, info: &libc::siginfo_t, context: &libc::u
     }
     let register = |name: c_int| context.uc_mcontext.gregs[name as usize] as u64;
     let (pc, stack_pointer) = (register(libc::REG_RIP), register(libc::REG_RSP));
-    // SAFETY: every `siginfo_t` has room for an address.
-    let address = unsafe { info.si_addr() } as u64;
     let kind = match signal {
         timer::SIGNAL => Kind::Timeout,
         libc::SIGSEGV if Slot::around(address).is_some() => Kind::HeapBufferOverflow,

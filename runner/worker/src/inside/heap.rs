@@ -11,7 +11,7 @@ use callsmith_core::fault::Kind;
 
 use super::serve::{self, outcome};
 use super::{
-    Global, discard, faults, library, map_at, objects, sanitizer, set_errno, spoil, world,
+    Global, discard, faults, library, map_at, objects, probes, sanitizer, set_errno, spoil, world,
 };
 use crate::layout::{HEAP, HEAP_SIZE, PAGE};
 use crate::outcome::Block;
@@ -70,7 +70,10 @@ pub fn keep_constructors_blocks() {
 
 pub extern "C" fn allocate(size: usize, align: usize, pc: usize) -> *mut c_void {
     let (heap, size) = (STATE.get(), size as u64);
-    if world::allocation_fails() || !align.is_power_of_two() {
+    if world::allocation_fails()
+        || probes::enabled() && probes::allocation_fails()
+        || !align.is_power_of_two()
+    {
         set_errno(libc::ENOMEM);
         return std::ptr::null_mut();
     }
@@ -95,6 +98,9 @@ pub extern "C" fn allocate(size: usize, align: usize, pc: usize) -> *mut c_void 
         carve(heap, size, (align as u64).max(HEADER))
     };
     let site = library::offset(pc as u64 - 1).unwrap_or(0);
+    if probes::enabled() {
+        probes::allocated(heap.blocks.len(), pc);
+    }
     heap.blocks.push(Block {
         address,
         size,
@@ -184,6 +190,9 @@ pub unsafe extern "C" fn release(pointer: *mut c_void, pc: usize) {
         // SAFETY: none; a bad pointer is the library's fault, and is reported as such.
         return unsafe { libc::free(pointer) };
     };
+    if probes::enabled() {
+        probes::releasing(position, address, pc);
+    }
     if position < heap.permanent.0 {
         spoil();
     }

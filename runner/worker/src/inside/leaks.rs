@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::{execute, heap, library, objects};
+use super::{execute, heap, library, objects, probes};
 use crate::outcome::Block;
 
 const MOST_LEAKS: usize = 1024;
@@ -28,6 +28,8 @@ pub fn find() -> Vec<Block> {
             .cloned()
             .chain([execute::frames()]),
     );
+    let staying = probes::staying().as_ptr_range();
+    pending.push(staying.start as u64..staying.end as u64);
     while let Some(range) = pending.pop() {
         for word in words(range) {
             if let Some(position) = heap::holder(word)

@@ -13,6 +13,7 @@ mod leaks;
 mod library;
 mod objects;
 mod parent;
+mod probes;
 mod sanitizer;
 mod serve;
 mod timer;

@@ -11,7 +11,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, kill_process, pidfd_open, waitpid};
 
 use super::{
-    compare, execute, faults, files, heap, library, map_at, sanitizer, serve, timer, world,
+    compare, execute, faults, files, heap, library, map_at, probes, sanitizer, serve, timer, world,
 };
 use crate::handle::Options;
 use crate::shared::{self, Greeting, descriptor};
@@ -59,7 +59,12 @@ fn prepare(image: &Path, options: &[u8]) -> Result<SecondStage, Box<dyn std::err
     sanitizer::find();
     heap::prepare(options.memory_bytes)?;
     files::prepare(&options);
+    probes::enable(options.probes);
     install_hooks();
+    if options.debuggable {
+        // SAFETY: no memory is involved. It fails on a kernel that needs no such leave.
+        unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::getppid() as libc::c_ulong) };
+    }
     let second_stage = options.policy.second_stage()?;
     options.policy.confine_first_stage()?;
     library::load(image)?;
@@ -89,6 +94,7 @@ fn install_hooks() {
         callback: Some(execute::callback),
         jump: Some(execute::jump),
         leave: Some(faults::leave),
+        probe: Some(probes::probe),
         timer_signal: timer::SIGNAL,
     };
     // SAFETY: the page was just mapped for this.

@@ -7,8 +7,8 @@ use callsmith_core::fault::Kind;
 use callsmith_core::sandbox::SecondStage;
 
 use super::{
-    Global, compare, coverage, execute, faults, files, heap, leaks, library, objects, sanitizer,
-    shared, spoiled, timer, world,
+    Global, compare, coverage, execute, faults, files, heap, leaks, library, objects, probes,
+    sanitizer, shared, spoiled, timer, world,
 };
 use crate::outcome::{Crash, End, Event, Mode, Outcome};
 use crate::shared::{REPLY_BYTES, descriptor};
@@ -104,7 +104,13 @@ fn run_batch() {
         outcome().reset(index);
         compare::begin_program();
         timer::begin_program();
+        if probes::enabled() {
+            probes::begin_program();
+        }
         execute::run(shared().starts[index as usize]);
+        if probes::enabled() {
+            probes::lift();
+        }
         inspect();
         let timed_out = outcome()
             .crash()
@@ -148,6 +154,9 @@ fn inspect() {
 
 #[inline]
 fn report() {
+    if probes::enabled() {
+        probes::end_program();
+    }
     let (serving, control) = (SERVING.get(), &shared().control);
     let (mode, outcome) = (serving.mode, &mut serving.outcome);
     world::end_program();

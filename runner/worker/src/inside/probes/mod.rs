@@ -1,0 +1,169 @@
+//! Answers the probes of test code, and undoes what they set up when the program ends.
+
+mod blocks;
+mod mocks;
+mod registers;
+mod traps;
+
+use std::ffi::{CStr, c_void};
+use std::slice;
+
+use callsmith_core::fault::Kind;
+use callsmith_core::observed::Observed;
+
+pub use blocks::{allocated, allocation_fails, releasing, staying};
+pub use traps::{lift, on_signal};
+
+use super::execute::{self, Escape};
+use super::serve::{self, outcome};
+use super::{Global, faults};
+use crate::abi;
+use crate::probe::Probe;
+
+/// The most that one program may report, which keeps it well within the room for replies.
+const MOST_REPORTED_BYTES: u64 = 8 << 20;
+/// What a value takes in a reply besides its bytes, at most.
+const VALUE_OVERHEAD: u64 = 16;
+
+struct Probes {
+    enabled: bool,
+    reported_bytes: u64,
+    output_taken: i64,
+    /// The string that was last handed to test code.
+    text: Vec<u8>,
+}
+
+static PROBES: Global<Probes> = Global::new(Probes {
+    enabled: false,
+    reported_bytes: 0,
+    output_taken: 0,
+    text: Vec::new(),
+});
+
+pub fn enable(enabled: bool) {
+    PROBES.get().enabled = enabled;
+}
+
+#[inline(always)]
+pub fn enabled() -> bool {
+    PROBES.get().enabled
+}
+
+pub unsafe extern "C" fn probe(
+    probe: abi::callsmith_probe,
+    pointer: *const c_void,
+    a: u64,
+    b: u64,
+    pc: usize,
+) -> i64 {
+    let address = pointer as u64;
+    // SAFETY: the header says what each operand points to. A bad one faults as test code would.
+    let (words, string) = unsafe {
+        (
+            |at: u64, count: u64| slice::from_raw_parts(at as *const u64, count as usize),
+            |at: u64| CStr::from_ptr(at as *const _).to_string_lossy(),
+        )
+    };
+    let done = match probe {
+        _ if !enabled() => true,
+        abi::CALLSMITH_REPORT => {
+            // SAFETY: as above.
+            unsafe { report((a >> 8) as u32, a as u32 & 0xff, address, b, pc) };
+            true
+        }
+        abi::CALLSMITH_SKIP => execute::escape(Escape::Call),
+        abi::CALLSMITH_OUTPUT => return hand_over(new_output()),
+        abi::CALLSMITH_BLOCK_SIZE => return blocks::size(address).map_or(-1, u64::cast_signed),
+        abi::CALLSMITH_MAY_STAY => blocks::let_stay(address),
+        abi::CALLSMITH_OTHER_BLOCKS => return blocks::others(words(address, a)) as i64,
+        abi::CALLSMITH_FAIL_ALLOCATION => blocks::fail_allocation(a),
+        abi::CALLSMITH_PROTECT => blocks::protect(address..address.saturating_add(a), b as u32),
+        abi::CALLSMITH_MOCK if a == 0 => mocks::restore(address),
+        abi::CALLSMITH_MOCK => mocks::replace(address, mocks::With::Function(a)),
+        abi::CALLSMITH_STUB => mocks::replace(address, mocks::With::Result(a)),
+        abi::CALLSMITH_CALLS => return mocks::calls(address).map_or(-1, u64::cast_signed),
+        abi::CALLSMITH_WATCH => registers::watch(address, a, string(b).into_owned()),
+        abi::CALLSMITH_SCRIPT => registers::script(address, words(a, b)),
+        abi::CALLSMITH_NEXT_ACCESS => return hand_over(registers::next_access().into()),
+        abi::CALLSMITH_ACCESS_VALUE => return registers::taken_value().cast_signed(),
+        abi::CALLSMITH_ACCESS_LOG => return hand_over(registers::take_log().into()),
+        _ => false,
+    };
+    if !done {
+        tell(Probe::Refused);
+        faults::raise(Kind::Abort, 0, pc);
+    }
+    0
+}
+
+fn tell(probe: Probe) {
+    outcome().probes.push(probe);
+}
+
+/// # Safety
+/// For a string or a block, `address` is NULL or has `bits` bytes.
+unsafe fn report(tag: u32, ty: abi::callsmith_type, address: u64, bits: u64, pc: usize) {
+    let has_bytes = matches!(ty, abi::CALLSMITH_TEXT | abi::CALLSMITH_BLOCK) && address != 0;
+    let total = &mut PROBES.get().reported_bytes;
+    *total = total.saturating_add(if has_bytes { bits } else { 0 }.saturating_add(VALUE_OVERHEAD));
+    if *total > MOST_REPORTED_BYTES {
+        faults::raise(Kind::OutputLimit, 0, pc);
+    }
+    // SAFETY: the caller's promise. The copy is ASan's `memcpy`, which checks it.
+    let bytes = || unsafe { slice::from_raw_parts(address as *const u8, bits as usize) }.to_vec();
+    let value = match ty {
+        abi::CALLSMITH_INTEGER => Observed::Integer(bits.cast_signed().into()),
+        abi::CALLSMITH_UNSIGNED => Observed::Integer(bits.into()),
+        abi::CALLSMITH_CHARACTER => Observed::Character(bits as u8),
+        abi::CALLSMITH_FLOAT => Observed::Float(f64::from_bits(bits)),
+        abi::CALLSMITH_TEXT if has_bytes => Observed::String(bytes()),
+        abi::CALLSMITH_BLOCK if has_bytes => Observed::Bytes(bytes()),
+        _ => Observed::pointer(address),
+    };
+    if !serve::mode().search {
+        tell(Probe::Value { tag, value });
+    }
+}
+
+fn hand_over(text: Vec<u8>) -> i64 {
+    let kept = &mut PROBES.get().text;
+    *kept = text;
+    kept.push(0);
+    kept.as_ptr() as i64
+}
+
+fn output_end() -> i64 {
+    // SAFETY: no memory is involved.
+    unsafe { libc::lseek(libc::STDOUT_FILENO, 0, libc::SEEK_END) }.max(0)
+}
+
+fn new_output() -> Vec<u8> {
+    // SAFETY: NULL stands for every stream.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+    let end = output_end();
+    let start = std::mem::replace(&mut PROBES.get().output_taken, end);
+    let mut bytes = vec![0; (end - start).max(0) as usize];
+    // SAFETY: the buffer has that length.
+    let read = unsafe {
+        libc::pread(
+            libc::STDOUT_FILENO,
+            bytes.as_mut_ptr().cast(),
+            bytes.len(),
+            start,
+        )
+    };
+    bytes.truncate(read.max(0) as usize);
+    bytes
+}
+
+pub fn begin_program() {
+    let probes = PROBES.get();
+    (probes.reported_bytes, probes.output_taken) = (0, output_end());
+}
+
+/// Adds to the outcome what is known of its crash or its leaks, and forgets the program.
+pub fn end_program() {
+    lift();
+    blocks::end_program();
+    registers::reset();
+}
