@@ -28,6 +28,8 @@ pub enum Command {
     Repro(callsmith_fuzz::repro::Args),
     /// Measure the lines and branches that a campaign reached
     Cov(callsmith_fuzz::cov::Args),
+    /// Grade students' C code with an assignment's tests
+    Grade(Box<callsmith_grade::Args>),
     /// Compare a program's output with a reference's, on many inputs
     Diff(Box<callsmith_diff::Args>),
     /// Join the reports, corpora and findings of several shards or runs
@@ -51,6 +53,7 @@ impl Command {
             Self::Replay(args) => callsmith_fuzz::replay::run(&args),
             Self::Repro(args) => callsmith_fuzz::repro::run(&args),
             Self::Cov(args) => callsmith_fuzz::cov::run(&args),
+            Self::Grade(args) => callsmith_grade::run(&args),
             Self::Diff(args) => callsmith_diff::run(*args),
             Self::Merge(args) => callsmith_results::merge::run(&args, |_, _| Ok(())),
             Self::Report(args) => callsmith_results::report::run(&args),

@@ -1,0 +1,129 @@
+//! Runs tests on one image, in a confined worker.
+
+use std::time::Duration;
+
+use callsmith_api::model::Api;
+use callsmith_core::run::Run;
+use callsmith_core::{Error, Result, interrupt};
+use callsmith_program::stubs::Frame;
+use callsmith_worker::{Batch, End, Image, Mode, Op, Options, Outcome, Worker};
+use tempfile::TempDir;
+
+use crate::assignment::Assignment;
+use crate::input::{Input, Parameter};
+
+const KEPT_OUTPUT_BYTES: u64 = 2000;
+
+/// What is called: an entry of the harness's API, and what it takes.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub api: &'a Api,
+    pub function: usize,
+    pub parameters: &'a [Parameter],
+}
+
+pub struct Session {
+    pub worker: Worker,
+    /// The start of what the latest run printed.
+    pub output: Vec<u8>,
+    pub executions: u64,
+    /// Whether the process that runs the next test has run none before.
+    pub is_fresh: bool,
+    batch: Batch,
+    _scratch: TempDir,
+}
+
+pub fn options(run: &Run, assignment: &Assignment, scratch: &std::path::Path) -> Options {
+    let defaults = Options::new(assignment.policy(run, scratch));
+    let memory = assignment.settings.memory.map(|size| size.as_u64());
+    Options {
+        memory_bytes: memory.unwrap_or(defaults.memory_bytes),
+        capture_output: true,
+        probes: true,
+        ..defaults
+    }
+}
+
+impl Session {
+    pub fn start(
+        run: &Run,
+        assignment: &Assignment,
+        image: &Image,
+        debuggable: bool,
+    ) -> Result<Self> {
+        let scratch = run.out().scratch()?;
+        let options = Options {
+            debuggable,
+            ..options(run, assignment, scratch.path())
+        };
+        Ok(Self {
+            worker: Worker::start(image, options)?,
+            output: Vec::new(),
+            executions: 0,
+            is_fresh: true,
+            batch: Batch::default(),
+            _scratch: scratch,
+        })
+    }
+
+    pub fn restart(&mut self) -> Result<()> {
+        self.is_fresh = true;
+        self.worker.restart()
+    }
+
+    pub fn run(&mut self, entry: Entry<'_>, input: &Input, limit: Duration) -> Result<Outcome> {
+        Ok(self.run_all(entry, &[input], limit)?.swap_remove(0))
+    }
+
+    /// Gives one outcome for each input.
+    pub fn run_all(
+        &mut self,
+        entry: Entry<'_>,
+        inputs: &[&Input],
+        limit: Duration,
+    ) -> Result<Vec<Outcome>> {
+        interrupt::check()?;
+        self.batch.clear();
+        for input in inputs {
+            queue(&mut self.batch, entry, input)
+                .ok_or_else(|| Error::tool("a test's input is too large for the worker"))?;
+        }
+        let mode = Mode {
+            leaks: true,
+            ..Mode::plain(limit)
+        };
+        let mut told = Vec::new();
+        self.worker.run(&self.batch, mode, &mut told)?;
+        self.output = self.worker.take_output(KEPT_OUTPUT_BYTES);
+        self.executions += inputs.len() as u64;
+        // A program of which nothing was told has not passed.
+        let mut outcomes = vec![Outcome::ending(End::Invalid); inputs.len()];
+        for outcome in told {
+            let index = outcome.index as usize;
+            outcomes[index] = outcome;
+        }
+        self.is_fresh = false;
+        Ok(outcomes)
+    }
+}
+
+fn queue(batch: &mut Batch, entry: Entry<'_>, input: &Input) -> Option<()> {
+    let layout = Frame::of(entry.api, &entry.api.functions[entry.function].signature);
+    let mut frame = vec![0; layout.size];
+    for (position, parameter) in entry.parameters.iter().enumerate() {
+        let mut bytes = input.bytes(entry.parameters, position);
+        if parameter.is_pointer() {
+            let data = batch.append(&bytes);
+            bytes = batch.object(data, bytes.len())?.to_le_bytes().into();
+        }
+        frame[layout.params[position]..][..bytes.len()].copy_from_slice(&bytes);
+    }
+    let data = batch.append(&frame);
+    let frame = batch.frame(data, frame.len())?;
+    batch.push(Op::Call {
+        function: entry.function as u32,
+        frame,
+        position: 0,
+    });
+    batch.finish().then_some(())
+}
