@@ -19,6 +19,7 @@ mod plan;
 mod spot;
 mod target;
 mod triage;
+pub mod world;
 
 pub use campaign::{Campaign, News};
 pub use contract::Learned;

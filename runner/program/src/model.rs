@@ -143,6 +143,14 @@ impl Program {
         &mut self.world[index].1
     }
 
+    /// This program, but with `bytes` in `channel`.
+    #[must_use]
+    pub fn with_channel(&self, channel: Channel, bytes: Vec<u8>) -> Self {
+        let mut variant = self.clone();
+        *variant.channel_mut(channel) = bytes;
+        variant
+    }
+
     pub fn call_mut(&mut self, position: usize) -> &mut Call {
         Arc::make_mut(&mut self.calls[position])
     }

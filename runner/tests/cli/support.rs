@@ -5,6 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use callsmith_core::build::{Builder, Output, Unit};
+use callsmith_core::fault::ASAN_OPTIONS;
+use callsmith_core::sandbox::Policy;
+use callsmith_core::toolchain::Toolchain;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -65,6 +69,28 @@ impl Project {
 
     pub fn run(&self, arguments: &[&str]) -> Answer {
         Answer::of(&mut self.command(arguments))
+    }
+
+    /// Builds `sources` with ASan, runs the program confined, and returns its stderr.
+    #[track_caller]
+    pub fn run_with_sanitizers(&self, sources: &[&str], flags: &[&str]) -> String {
+        let builder = Builder::new(self.path("reproducing"), Toolchain::find().unwrap());
+        let flags = [flags, &["-fsanitize=address"]].concat();
+        let compile = |source: &&str| {
+            builder
+                .compile(&Unit::new(self.path(source), &flags))
+                .unwrap()
+        };
+        let objects: Vec<_> = sources.iter().map(compile).collect();
+        let mut command = Command::new(builder.link(&objects, &flags, Output::Executable).unwrap());
+        let scratch = TempDir::new().unwrap();
+        command
+            .current_dir(&scratch)
+            .env("ASAN_OPTIONS", format!("{ASAN_OPTIONS}:handle_abort=1"));
+        Policy::new(scratch.path())
+            .confine_command(&mut command)
+            .unwrap();
+        Answer::of(&mut command).stderr
     }
 }
 

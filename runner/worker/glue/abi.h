@@ -39,6 +39,9 @@ struct callsmith_hooks {
   int (*closing)(int descriptor, void *stream);
   int (*use_descriptor)(int descriptor, int write, const void *buffer, size_t size);
 
+  int (*open_socket)(int type, callsmith_pc);
+  int (*socket_type)(int descriptor);
+
   int (*random)(void);
   void (*seed_random)(unsigned seed);
   char *(*environment)(const char *name);

@@ -58,7 +58,10 @@ WRAP(remove, int, (const char *path)) { return HOOKS->remove_path(path) ? 0 : __
 
 #define USED(call, write) { return HOOKS->use_descriptor(file, write, data, n) ? __real_##call : -1; }
 WRAP(read, ssize_t, (int file, void *data, size_t n)) USED(read(file, data, n), 0)
-WRAP(write, ssize_t, (int file, const void *data, size_t n)) USED(write(file, data, n), 1)
+WRAP(write, ssize_t, (int file, const void *data, size_t n)) {
+  if (!HOOKS->use_descriptor(file, 1, data, n)) return -1;
+  return HOOKS->socket_type(file) ? (ssize_t)n : __real_write(file, data, n);
+}
 WRAP(pread, ssize_t, (int file, void *data, size_t n, off_t at)) USED(pread(file, data, n, at), 0)
 WRAP(pread64, ssize_t, (int file, void *data, size_t n, off_t at)) USED(pread(file, data, n, at), 0)
 WRAP(pwrite, ssize_t, (int file, const void *data, size_t n, off_t at)) USED(pwrite(file, data, n, at), 1)
@@ -66,7 +69,12 @@ WRAP(pwrite64, ssize_t, (int file, const void *data, size_t n, off_t at)) USED(p
 WRAP(readv, ssize_t, (int file, const void *parts, int n)) {
   return HOOKS->use_descriptor(file, 0, 0, 0) ? __real_readv(file, parts, n) : -1;
 }
-WRAP(writev, ssize_t, (int file, const void *parts, int n)) {
+WRAP(writev, ssize_t, (int file, const struct iovec *parts, int n)) {
+  if (HOOKS->socket_type(file)) {
+    ssize_t sent = 0;
+    for (int i = 0; i < n; i++) sent += __wrap_write(file, parts[i].iov_base, parts[i].iov_len);
+    return sent;
+  }
   return HOOKS->use_descriptor(file, 1, 0, 0) ? __real_writev(file, parts, n) : -1;
 }
 

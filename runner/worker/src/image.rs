@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use callsmith_core::Result;
-use callsmith_core::build::{self, Builder, Object, Output, Unit};
+use callsmith_core::build::{self, Builder, Language, Object, Output, Unit};
 
 const GLUE: &str = concat!(
     include_str!("../glue/probes.h"),
@@ -14,8 +14,11 @@ const GLUE: &str = concat!(
     include_str!("../glue/compare.c"),
     include_str!("../glue/files.c"),
     include_str!("../glue/heap.c"),
+    include_str!("../glue/operators.c"),
     include_str!("../glue/probes.c"),
     include_str!("../glue/process.c"),
+    include_str!("../glue/sockets.c"),
+    include_str!("../glue/wide.c"),
     include_str!("../glue/world.c"),
 );
 
@@ -124,9 +127,21 @@ impl Image {
             false => format!(",--wrap={name}"),
         });
         let own = format!("-Wl,-Bsymbolic,-z,now{}", redirections.collect::<String>());
+        // Within the image, the C++ library uses the glue too: its blocks are tracked, its streams
+        // read the files in memory, and its variables are reset.
+        let has_cxx = objects
+            .iter()
+            .any(|object| object.language == Language::Cxx);
         let flags = flags
             .iter()
-            .map(String::as_str)
+            .map(|flag| {
+                if flag == "-lstdc++" {
+                    "-l:libstdc++.a"
+                } else {
+                    flag
+                }
+            })
+            .chain(has_cxx.then_some("-static-libstdc++"))
             .chain([&*own, "-lm", "-lpthread", "-ldl"]);
         let path = builder.link(
             objects.iter().copied().chain([glue]),

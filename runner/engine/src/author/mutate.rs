@@ -7,6 +7,7 @@ use super::links::Need;
 use super::{Author, Draft};
 use crate::plan::Style;
 use crate::spot::{self, Spot};
+use crate::world;
 
 /// A buffer that a run of mutants all change, and nothing else.
 #[derive(Clone, Debug)]
@@ -97,10 +98,23 @@ impl Author<'_> {
     fn change_world(&mut self, program: &mut Program, channel: Channel, donor: Option<&[u8]>) {
         let bytes = program.channel_mut(channel);
         if channel == Channel::Allocations {
-            let failing = self.dice.skewed(7);
-            *bytes = (0..=failing)
-                .map(|turn| u8::from(turn == failing))
-                .collect();
+            *bytes = world::failing_allocation(self.dice.skewed(7));
+        } else if self.dice.one_in(16) {
+            // What is read later deserves the same guesses as what is read first.
+            let is_start = |&at: &usize| match channel {
+                Channel::Random => at % 4 == 0,
+                _ => at == 0 || bytes[at - 1] == b'\n',
+            };
+            let start = self
+                .dice
+                .pick_among((0..=bytes.len().min(256)).filter(is_start));
+            bytes.truncate(start.unwrap_or(0));
+            bytes.extend(
+                self.dice
+                    .pick(world::guesses(channel))
+                    .into_iter()
+                    .flatten(),
+            );
         } else if bytes.is_empty() {
             let count = 4 << self.dice.below(4);
             *bytes = self.random_bytes(count, channel != Channel::Random);

@@ -8,6 +8,7 @@ use callsmith_program::{Call, Channel, Program, Value};
 use super::links::Need;
 use super::{Author, Draft};
 use crate::spot::Spot;
+use crate::world;
 
 impl Author<'_> {
     /// `program` with a new value at `spot`, which for a pointer is not NULL.
@@ -75,10 +76,12 @@ impl Author<'_> {
         }));
     }
 
-    /// `program` with something to read in `channel`.
-    pub fn with_channel(&mut self, program: &Program, channel: Channel) -> Program {
-        let mut variant = program.clone();
-        *variant.channel_mut(channel) = self.random_bytes(16, channel != Channel::Random);
-        variant
+    /// `program` with random bytes in `channel`, and with each first guess.
+    pub fn with_channel(&mut self, program: &Program, channel: Channel) -> Vec<Program> {
+        let random = self.random_bytes(16, channel != Channel::Random);
+        let contents = std::iter::once(random).chain(world::guesses(channel).iter().cloned());
+        contents
+            .map(|bytes| program.with_channel(channel, bytes))
+            .collect()
     }
 }

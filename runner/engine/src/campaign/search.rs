@@ -17,24 +17,16 @@ use crate::author::{Author, remove_call};
 use crate::hints::Hints;
 use crate::lab::{Build, Lab};
 use crate::learn::Bench;
-use crate::lower;
 use crate::minimise::Minimiser;
 use crate::plan::Style;
 use crate::triage::{Triage, is_always_a_bug};
+use crate::world;
 
 /// One mutant in this many is also run under the sanitizers, as is every new program.
 const SAMPLED: usize = 128;
 const TRIM_ATTEMPTS: usize = 24;
 /// What a timeout is charged to the entry that led to it, for each millisecond of the limit.
 const COST_OF_A_MILLISECOND: u64 = 1_000_000;
-
-const CHANNELS: [Channel; 5] = [
-    Channel::Stdin,
-    Channel::Random,
-    Channel::Environment,
-    Channel::Files,
-    Channel::Socket,
-];
 
 pub struct Search<'a> {
     pub author: Author<'a>,
@@ -215,11 +207,8 @@ impl<'a> Search<'a> {
         mut entry: Entry,
     ) -> Result<bool> {
         let new = self.lab.worker(Build::Fast)?.unseen(&outcome);
-        let consults =
-            |channel: &Channel| outcome.consulted >> lower::source(*channel) as u8 & 1 == 1;
-        let channels: Vec<Channel> = CHANNELS
-            .into_iter()
-            .filter(|channel| consults(channel) && !self.author.channels.contains(channel))
+        let channels: Vec<Channel> = world::consulted(&outcome)
+            .filter(|channel| !self.author.channels.contains(channel))
             .collect();
         if new.is_empty() && outcome.gains.is_empty() && channels.is_empty() {
             self.lab.worker(Build::Fast)?.mark_seen(&outcome);
@@ -272,7 +261,7 @@ impl<'a> Search<'a> {
         self.triage.repaired.extend(
             channels
                 .into_iter()
-                .map(|channel| self.author.with_channel(&program, channel)),
+                .flat_map(|channel| self.author.with_channel(&program, channel)),
         );
         self.pioneers.extend(is_pioneer.then_some(program));
         Ok(is_pioneer)

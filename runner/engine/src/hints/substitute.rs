@@ -165,7 +165,7 @@ impl<'w> Writer<'w> {
             .position(|&byte| byte == 0)
             .filter(|_| element == 1)
             .map_or(count, |end| end as u64);
-        let is_length = seen == count || seen == text_length || seen + 1 == count;
+        let is_length = seen == count || seen == text_length || seen.wrapping_add(1) == count;
         if wanted > LONGEST_GROWN
             || !(is_length
                 || constant
@@ -180,7 +180,7 @@ impl<'w> Writer<'w> {
         // New bytes go before a terminator.
         let end = if seen == text_length {
             text_length
-        } else if seen + 1 == count && text_length < count {
+        } else if seen.wrapping_add(1) == count && text_length < count {
             seen
         } else {
             count

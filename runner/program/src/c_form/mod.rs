@@ -29,6 +29,8 @@ pub struct Options {
     /// The functions whose names are also macros, if that is known. The reproducer undefines those
     /// that it calls, so as to run the code that was tested.
     pub hidden_by_macros: Option<Vec<String>>,
+    /// C declarations to follow the headers, for functions that none of them declares.
+    pub declarations: String,
     /// Any text, for the top of the file.
     pub comment: String,
     /// The objects that the library frees, which must come from the heap. Objects are numbered
@@ -70,6 +72,7 @@ pub fn reproducer(api: &Api, program: &Program, options: &Options) -> String {
             includes += &format!("#include <{header}>\n");
         }
     }
+    includes += &options.declarations;
     let called: BTreeSet<_> = program
         .calls
         .iter()

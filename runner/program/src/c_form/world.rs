@@ -6,6 +6,8 @@ use crate::{Channel, typing};
 
 pub fn supply(source: &mut Source, channel: Channel, bytes: &[u8]) {
     match channel {
+        // To the library, it is as if the channel were absent.
+        _ if bytes.is_empty() => {}
         Channel::Stdin => {
             let path = source.write_file("stdin", bytes);
             source.statement(format!("freopen({path}, \"rb\", stdin)"));
@@ -21,11 +23,15 @@ pub fn supply(source: &mut Source, channel: Channel, bytes: &[u8]) {
             source.include("string.h");
             source.definitions.push(failing_allocations(bytes));
         }
-        Channel::Files | Channel::Socket => {
-            let note = format!("/* The original run also had input of the kind {channel:?}, which this file lacks. */");
-            source.definitions.push(note);
-        }
+        Channel::Files => stand_in(source, "files", include_str!("files.c"), bytes),
+        Channel::Socket => stand_in(source, "socket", include_str!("sockets.c"), bytes),
     }
+}
+
+/// Adds functions that take the C library's place, and the file that they read.
+fn stand_in(source: &mut Source, name: &str, functions: &'static str, bytes: &[u8]) {
+    source.helpers.insert(functions.trim_end());
+    source.write_file(name, bytes);
 }
 
 /// A `rand` that gives the channel's results, and then 0.

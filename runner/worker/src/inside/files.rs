@@ -4,8 +4,11 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStrExt;
 
+use callsmith_core::fault::Kind;
+use callsmith_core::sandbox::OnForbidden;
+
 use super::serve::{self, outcome};
-use super::{Global, set_errno, spoil, world};
+use super::{Global, faults, set_errno, spoil, world};
 use crate::batch::{Handover, Source};
 use crate::handle::Options;
 use crate::layout::{self, MOST_FILES, PAGE};
@@ -33,6 +36,8 @@ struct Open {
     stream: *mut libc::FILE,
     /// The program's file that was handed over as this descriptor.
     passed: Option<u8>,
+    /// The type of the socket that it stands in for, or 0.
+    socket_type: c_int,
 }
 
 struct Files {
@@ -40,6 +45,7 @@ struct Files {
     used: usize,
     open: Vec<Open>,
     scratch: Vec<u8>,
+    forbids_sockets: bool,
 }
 
 static FILES: Global<Files> = Global::new(Files {
@@ -47,11 +53,13 @@ static FILES: Global<Files> = Global::new(Files {
     used: 0,
     open: Vec::new(),
     scratch: Vec::new(),
+    forbids_sockets: false,
 });
 
 pub fn prepare(options: &Options) {
     let files = FILES.get();
     files.scratch = [options.policy.scratch.as_os_str().as_bytes(), b"/"].concat();
+    files.forbids_sockets = options.policy.on_forbidden == OnForbidden::Trap;
     // Output that is discarded is written seldom. Output that is kept must survive a crash.
     let (mode, size) = if options.capture_output {
         (libc::_IONBF, 0)
@@ -141,6 +149,7 @@ pub fn pass(index: u8, handover: Handover, contents: &[u8], to: u64) {
         descriptor,
         stream,
         passed: Some(index),
+        socket_type: 0,
     });
 }
 
@@ -157,6 +166,51 @@ fn named(name: &[u8]) -> Option<&'static mut Backing> {
     files.backings[..files.used]
         .iter_mut()
         .find(|backing| !name.is_empty() && backing.name == name)
+}
+
+/// The library has a `/tmp` of its own, whatever this machine's holds.
+unsafe fn is_on_disk(path: *const c_char) -> bool {
+    // SAFETY: as in `name_of`.
+    let (name, exists) = unsafe { (name_of(path), libc::access(path, libc::F_OK) == 0) };
+    exists
+        && name
+            .strip_prefix(b"/tmp/")
+            .is_none_or(|rest| rest.is_empty() || rest.contains(&b'/'))
+}
+
+/// A new file that holds `source`, unless the program leaves that empty.
+fn supplied(name: &[u8], source: Source) -> Option<&'static mut Backing> {
+    Some(world::consult(source))
+        .filter(|contents| !contents.is_empty())
+        .and_then(|contents| create(name, contents, None))
+}
+
+/// Opens what every socket receives. Without any, there is no network.
+pub extern "C" fn open_socket(socket_type: c_int, pc: usize) -> c_int {
+    /// No path can spell it.
+    const NAME: &[u8] = b"\0socket";
+    if FILES.get().forbids_sockets {
+        faults::raise(Kind::ForbiddenSyscall, libc::SYS_socket as u64, pc);
+    }
+    let Some(backing) = named(NAME).or_else(|| supplied(NAME, Source::Socket)) else {
+        set_errno(libc::EPERM);
+        return -1;
+    };
+    // SAFETY: the path is a C string.
+    let descriptor = unsafe { libc::open(backing.path.as_ptr(), libc::O_RDONLY) };
+    FILES.get().open.extend((descriptor >= 0).then_some(Open {
+        descriptor,
+        stream: std::ptr::null_mut(),
+        passed: None,
+        socket_type,
+    }));
+    descriptor
+}
+
+pub extern "C" fn socket_type(descriptor: c_int) -> c_int {
+    let mut open = FILES.get().open.iter();
+    open.find(|open| open.descriptor == descriptor)
+        .map_or(0, |open| open.socket_type)
 }
 
 pub unsafe extern "C" fn open_path(path: *const c_char, flags: c_int) -> *const c_char {
@@ -189,17 +243,13 @@ pub unsafe extern "C" fn open_path(path: *const c_char, flags: c_int) -> *const 
             create(name, &[], None)
         }
         // SAFETY: the path has been read once already.
-        (None, _)
-            if flags & libc::O_CREAT != 0 || unsafe { libc::access(path, libc::F_OK) } == 0 =>
-        {
+        (None, _) if flags & libc::O_CREAT != 0 || unsafe { is_on_disk(path) } => {
             if flags & libc::O_CREAT != 0 && name[0] != b'/' {
                 spoil();
             }
             return path;
         }
-        (None, _) => Some(world::consult(Source::Files))
-            .filter(|contents| !contents.is_empty())
-            .and_then(|contents| create(name, contents, None)),
+        (None, _) => supplied(name, Source::Files),
     };
     let Some(backing) = backing else {
         set_errno(libc::ENOENT);
@@ -223,7 +273,14 @@ pub unsafe extern "C" fn find_path(path: *const c_char) -> *const c_char {
             write: false,
         });
     }
-    known.map_or(path, |backing| backing.path.as_ptr())
+    // SAFETY: the path has been read once already.
+    let missing = || unsafe {
+        let is_missing = !path.is_null() && *path != 0 && !is_on_disk(path);
+        is_missing.then(|| supplied(name_of(path), Source::Files))?
+    };
+    known
+        .or_else(missing)
+        .map_or(path, |backing| backing.path.as_ptr())
 }
 
 pub unsafe extern "C" fn remove_path(path: *const c_char) -> c_int {
@@ -242,6 +299,7 @@ pub extern "C" fn opened(descriptor: c_int, stream: *mut c_void) {
             descriptor,
             stream: stream.cast(),
             passed: None,
+            socket_type: 0,
         }),
         None => {}
     }

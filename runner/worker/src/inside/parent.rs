@@ -87,6 +87,8 @@ fn install_hooks() {
         opened: Some(files::opened),
         closing: Some(files::closing),
         use_descriptor: Some(files::use_descriptor),
+        open_socket: Some(files::open_socket),
+        socket_type: Some(files::socket_type),
         random: Some(world::random),
         seed_random: Some(world::seed_random),
         environment: Some(world::environment),

@@ -7,6 +7,8 @@ use super::{Global, files, spoil};
 use crate::batch::Source;
 
 const SOURCES: usize = Source::Allocations as usize + 1;
+/// Of `_mode` in the C library's `FILE`, whose layout is part of its ABI.
+const ORIENTATION_OFFSET: usize = 192;
 
 unsafe extern "C" {
     static stdin: *mut libc::FILE;
@@ -100,7 +102,8 @@ pub unsafe extern "C" fn environment(name: *const c_char) -> *mut c_char {
         return own;
     }
     if variable.is_empty() {
-        *variable = [value, &[0]].concat();
+        // It ends as a wide string too, since nothing says what follows a variable.
+        *variable = [value, &[0; 8]].concat();
     }
     variable.as_mut_ptr().cast()
 }
@@ -126,11 +129,14 @@ pub fn reset() {
     world.variable.clear();
     // SAFETY: the stream is never closed.
     unsafe {
-        // A stream that has been read as wide characters cannot be read as bytes again.
-        if fwide(stdin, 0) > 0 {
-            spoil();
-        }
         __fpurge(stdin);
+        // A stream gives only bytes or only wide characters, whichever it was first asked for.
+        // Wide ones also change its functions and buffers, which only reopening undoes.
+        if fwide(stdin, 0) <= 0 {
+            stdin.byte_add(ORIENTATION_OFFSET).cast::<c_int>().write(0);
+        } else if libc::freopen(c"/proc/self/fd/0".as_ptr(), c"r+".as_ptr(), stdin).is_null() {
+            return spoil();
+        }
         libc::clearerr(stdin);
         if std::mem::take(&mut world.stdin_filled) {
             files::fill(0, &[], None);
