@@ -36,6 +36,8 @@ pub enum Command {
     Merge(callsmith_results::merge::Args),
     /// Show a run's results as one HTML page
     Report(callsmith_results::report::Args),
+    /// Run the Juliet suite, with the input that its faults depend on
+    Juliet(Box<callsmith_juliet::Args>),
     /// Check that this machine has what callsmith needs
     #[command(after_help = doctor::EXAMPLES)]
     Doctor,
@@ -57,6 +59,7 @@ impl Command {
             Self::Diff(args) => callsmith_diff::run(*args),
             Self::Merge(args) => callsmith_results::merge::run(&args, |_, _| Ok(())),
             Self::Report(args) => callsmith_results::report::run(&args),
+            Self::Juliet(args) => callsmith_juliet::run(&args),
             Self::Doctor => doctor::run(),
             Self::Completions(args) => completions::run(&args, Cli::command()),
         }

@@ -3,9 +3,11 @@
 mod diff;
 mod doctor;
 mod hardening;
+mod juliet;
 mod manual;
 mod merge;
 mod page;
 mod repeat;
 mod reports;
 mod support;
+mod world;

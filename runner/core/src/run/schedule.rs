@@ -150,12 +150,13 @@ impl Run {
     }
 
     /// Announces cases, and returns the first one's place in the report.
-    fn plan(&self, cases: usize) -> usize {
+    pub fn plan(&self, cases: usize) -> usize {
         self.events.emit(Event::Planned { cases });
         self.planned.fetch_add(cases, Ordering::Relaxed)
     }
 
-    fn run_in_order(
+    /// Runs one [planned](Run::plan) case on this thread, and reports it at the place `order`.
+    pub fn run_in_order(
         &self,
         order: usize,
         group: &str,
