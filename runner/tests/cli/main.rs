@@ -2,6 +2,11 @@
 
 mod diff;
 mod doctor;
+mod fuzz;
+mod fuzz_folder;
+mod fuzz_inputs;
+mod fuzz_known_traps;
+mod fuzz_lifetimes;
 mod hardening;
 mod juliet;
 mod manual;
