@@ -134,6 +134,7 @@ impl Job<'_, '_> {
     fn recheck_bugs(&mut self) -> Result<()> {
         let run = self.team.context.run;
         for saved in Saved::bugs(run.out().path())? {
+            interrupt::check()?;
             let id = &saved.finding.id;
             run.note(
                 match self.team.ledger.recheck(&saved, &mut self.campaign)? {

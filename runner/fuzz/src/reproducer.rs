@@ -42,7 +42,11 @@ pub fn doubt(
 ) -> Result<Option<String>> {
     let path = run.builder()?.generated(REPRODUCER, source)?;
     let seen = match findings_of(run, subject, &path, finding) {
-        Err(error @ Error::Input(_)) => return Ok(Some(error.to_string())),
+        Err(error @ Error::Input(_)) => {
+            let headline = finding.headline();
+            run.warn(format!("cannot check {headline}: {error}"));
+            return Ok(Some(format!("its reproducer does not build: {error}")));
+        }
         other => other?,
     };
     Ok(match seen.last() {

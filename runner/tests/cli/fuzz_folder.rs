@@ -189,7 +189,7 @@ fn cov_counts_programs_that_exit_or_abort_and_names_what_is_never_reached() {
     fs::remove_dir_all(project.path("callsmith-out/corpus")).unwrap();
     let _absent_or_not = fs::remove_dir_all(project.path("callsmith-out/findings"));
     for n in [1, 2] {
-        let program = format!("callsmith program 1\nstep({n})\n");
+        let program = format!("callsmith program 1\n#0 = step({n})\n");
         project.write(format!("callsmith-out/corpus/{n}.txt"), program);
     }
     project

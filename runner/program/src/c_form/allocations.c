@@ -7,9 +7,9 @@ extern __typeof__(calloc) __libc_calloc, __interceptor_calloc __attribute__((wea
 extern __typeof__(realloc) __libc_realloc, __interceptor_realloc __attribute__((weak));
 
 UNCHECKED static int allocation_fails(char *caller) {
-    extern char __executable_start[], __etext[];
+    extern char __executable_start[], _etext[];
     static int turn;
-    return caller > __executable_start && caller < __etext && ++turn && (FAILING_TURNS);
+    return caller > __executable_start && caller < _etext && ++turn && (FAILING_TURNS);
 }
 
 UNCHECKED void *malloc(size_t size) { return FAILS ? NULL : REAL(malloc)(size); }
