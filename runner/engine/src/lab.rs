@@ -1,11 +1,11 @@
 //! Runs programs on either build of a target, one at a time or in batches.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use callsmith_core::fault::Fault;
 use callsmith_core::run::Run;
 use callsmith_core::sandbox::Policy;
-use callsmith_core::{IoContext, Result};
+use callsmith_core::{Error, IoContext, Result, interrupt};
 use callsmith_program::Program;
 use callsmith_program::c_form::Assertion;
 use callsmith_worker::{Batch, End, Mode, Options, Outcome, Worker};
@@ -51,6 +51,8 @@ pub struct Lab<'t> {
     pub asserts: Vec<Assertion>,
     /// How many programs have run.
     pub executions: u64,
+    /// After this moment, as after Ctrl-C, every run fails with [`Error::Interrupted`].
+    pub deadline: Option<Instant>,
     workers: [Option<Worker>; 2],
     scratch: TempDir,
     batch: Batch,
@@ -65,6 +67,7 @@ impl<'t> Lab<'t> {
             options,
             asserts: Vec::new(),
             executions: 0,
+            deadline: None,
             workers: [None, None],
             scratch,
             batch: Batch::default(),
@@ -230,6 +233,9 @@ impl<'t> Lab<'t> {
         mode: Mode,
         outcomes: &mut Vec<Outcome>,
     ) -> Result<usize> {
+        if interrupt::requested() || self.deadline.is_some_and(|end| Instant::now() > end) {
+            return Err(Error::Interrupted);
+        }
         let batch = std::mem::take(&mut self.batch);
         let ran = self
             .worker(build)

@@ -22,6 +22,8 @@ use crate::{counted, learned};
 
 /// How often a job tells of its progress.
 const TICK: Duration = Duration::from_millis(200);
+/// How long past its time a job may go on judging a fault, or running the sanitizers.
+const OVERTIME: Duration = Duration::from_secs(8);
 /// Each point of the timeline lies this much later than the last, so long runs have few.
 const TIMELINE_GROWTH: f64 = 1.02;
 
@@ -108,7 +110,10 @@ impl Team<'_> {
             saved_revision: None,
         };
         job.resume()?;
-        let searched = job.search();
+        let searched = match job.search() {
+            Err(Error::Interrupted) => job.pass_on(),
+            other => other,
+        };
         searched.and(job.tell(true))
     }
 }
@@ -176,6 +181,7 @@ impl Job<'_, '_> {
     fn search(&mut self) -> Result<()> {
         let (budget, started) = (self.team.budget, Instant::now());
         let (before, mut next_tick) = (self.campaign.executions(), Duration::ZERO);
+        self.campaign.lab().deadline = started.checked_add(budget.time.saturating_add(OVERTIME));
         while !self.team.abandoned.load(Relaxed) {
             interrupt::check()?;
             let elapsed = started.elapsed();

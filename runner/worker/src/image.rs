@@ -143,11 +143,7 @@ impl Image {
             })
             .chain(has_cxx.then_some("-static-libstdc++"))
             .chain([&*own, "-lm", "-lpthread", "-ldl"]);
-        let path = builder.link(
-            objects.iter().copied().chain([glue]),
-            flags,
-            Output::Shared,
-        )?;
+        let path = builder.link(objects.iter().copied().chain([glue]), flags, Output::Shared)?;
         let sanitizer = (flavor != Flavor::Fast).then(|| builder.toolchain().asan_runtime());
         Ok(Self {
             path,

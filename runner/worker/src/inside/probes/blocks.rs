@@ -45,7 +45,9 @@ fn stack(pc: usize) -> Stack {
             break;
         };
         *entry = offset;
-        if serve::is_threaded() || !frame.is_multiple_of(8) || !(lowest..serve::stack_top()).contains(&frame)
+        if serve::is_threaded()
+            || !frame.is_multiple_of(8)
+            || !(lowest..serve::stack_top()).contains(&frame)
         {
             break;
         }
