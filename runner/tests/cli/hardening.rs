@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process_group, setrlimit};
 use rustix::thread::{CapabilitySet, remove_capability_from_bounding_set};
+use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, TargetArch};
 use serde_json::{Value, json};
 
 use crate::support::{Answer, Project, wait_until};
@@ -188,6 +189,78 @@ fn a_library_that_scribbles_on_the_replies_cannot_break_the_run() {
         "fail",
         "{answer:?}"
     );
+}
+
+#[test]
+fn constructors_are_confined_and_what_they_set_up_stays() {
+    let source = "#include <poll.h>
+        #include <pthread.h>
+        #include <signal.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        static int *refused;
+        static _Thread_local int ready;
+        static _Atomic int idling;
+        static void *idle(void *nothing) { for (idling = 1;;) poll(0, 0, -1); }
+        __attribute__((constructor)) static void start(void) {
+          pthread_t thread;
+          ready = pthread_create(&thread, 0, idle, 0) == 0;
+          while (ready && !idling) {}
+          signal(SIGCHLD, SIG_IGN);
+          pid_t child = fork();
+          if (child == 0) _exit(0);
+          refused = malloc(sizeof *refused);
+          *refused = child < 0 && kill(getppid(), 0) < 0;
+        }
+        void test_start(void) { if (ready && *refused) abort(); }";
+    let project = library("// abort\n// rounds: 1\nvoid test_start(void);", source);
+    run(&project, "test").exits(0);
+    assert_tidy(&project);
+    for (body, complaint) in [
+        ("*(volatile int *)0 = 0", "SIGSEGV"),
+        ("exit(0)", "ended the process"),
+    ] {
+        project.write(
+            "testsuite/lib/lib.c",
+            source.replace("signal(SIGCHLD, SIG_IGN)", body),
+        );
+        run(&project, "test")
+            .exits(2)
+            .says("does not load")
+            .says(complaint);
+    }
+}
+
+/// Runs as on a kernel, or in a container, that refuses one system call.
+fn run_without(call: i64, project: &Project, line: &str) -> Answer {
+    let (refuse, rules) = (
+        SeccompAction::Errno(libc::ENOSYS as u32),
+        [(call, Vec::new())],
+    );
+    let filter = SeccompFilter::new(
+        rules.into(),
+        SeccompAction::Allow,
+        refuse,
+        TargetArch::x86_64,
+    );
+    let program = BpfProgram::try_from(filter.unwrap()).unwrap();
+    let install =
+        move || seccompiler::apply_filter(&program).map_err(|_| std::io::Error::last_os_error());
+    let mut command = command(project, line);
+    // SAFETY: the closure only makes system calls.
+    unsafe { command.pre_exec(install) };
+    Answer::of(&mut command)
+}
+
+#[test]
+fn a_kernel_without_landlock_stops_the_run_and_random_addresses_do_not_change_it() {
+    let (project, line) = (library(HEADER, SOURCE), "test lib test_a --seed 1");
+    let old_kernel = |line: &str| run_without(libc::SYS_landlock_create_ruleset, &project, line);
+    old_kernel(line).exits(3).says("--unconfined");
+    old_kernel(&format!("{line} --unconfined")).exits(0);
+    let executions = project.report()["executions"].clone();
+    run_without(libc::SYS_personality, &project, line).exits(0);
+    assert_eq!(project.report()["executions"], executions);
 }
 
 /// A library that needs its header, rules and dictionary all to be read rightly.

@@ -366,7 +366,7 @@ impl Drop for Worker {
     }
 }
 
-fn read_range(file: &File, start: u64, limit: u64) -> Vec<u8> {
+pub(crate) fn read_range(file: &File, start: u64, limit: u64) -> Vec<u8> {
     let size = file.metadata().map_or(0, |about| about.len());
     let mut bytes = vec![0; size.saturating_sub(start).min(limit) as usize];
     let read = file.read_at(&mut bytes, start).unwrap_or(0);

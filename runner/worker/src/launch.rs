@@ -1,6 +1,6 @@
 //! Starts the clean parent from which workers are forked: this program again, in its other role.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -9,11 +9,13 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use callsmith_core::fault::{ASAN_OPTIONS, UBSAN_OPTIONS};
+use callsmith_core::process::Watch;
 use callsmith_core::{Error, Result};
 use rustix::fs::{MemfdFlags, OFlags, fcntl_setfl, memfd_create};
 use rustix::io::fcntl_dupfd_cloexec;
+use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::handle::Options;
+use crate::handle::{Options, read_range};
 use crate::image::Image;
 use crate::shared::{Greeting, MOST_EDGES, Shared, descriptor};
 
@@ -28,10 +30,16 @@ const WORKER_ASAN_OPTIONS: &str = "handle_segv=0:handle_sigbus=0:handle_sigfpe=0
 
 /// The time that a library's constructors may take.
 const LOAD_TIME: Duration = Duration::from_secs(20);
+/// Where a container keeps addresses random and `vm.mmap_rnd_bits` is 32, about one start in four
+/// of an ASan older than 17 finds the program where it wants its heap, and crashes.
+const ATTEMPTS: u32 = 12;
+const MOST_SHOWN_BYTES: u64 = 4 << 10;
 const STACK_BYTES: u64 = 8 << 20;
 
 pub struct Parent {
     pub process: Child,
+    /// Ends the whole process group if the runner is killed.
+    watch: Option<Watch>,
     pub socket: UnixStream,
     pub go: PipeWriter,
     pub done: PipeReader,
@@ -45,24 +53,36 @@ pub struct Parent {
 impl Parent {
     pub fn launch(image: &Image, options: &Options) -> Result<Self> {
         let failed = |cause: io::Error| Error::tool(format!("cannot start a worker: {cause}"));
-        let mut parent = Self::spawn(image, options).map_err(failed)?;
-        let not_loaded =
-            |cause: String| Error::input(format!("the library does not load: {cause}"));
-        let greeting = parent.greeting().map_err(|_| {
-            let log =
-                fs::read(format!("/proc/self/fd/{}", parent.log.as_raw_fd())).unwrap_or_default();
-            not_loaded(format!(
-                "a constructor crashed or hung\n{}",
-                String::from_utf8_lossy(&log)
+        let mut attempts = 1..;
+        let (mut parent, greeting) = loop {
+            let mut parent = Self::spawn(image, options).map_err(failed)?;
+            match parent.greeting() {
+                Ok(greeting) => break (parent, greeting),
+                Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
+                    break (parent, Err("a constructor did not return".to_owned()));
+                }
+                Err(_) if attempts.next() < Some(ATTEMPTS) => {}
+                Err(_) => {
+                    let message = format!("a worker ended as it started{}", parent.logged());
+                    return Err(Error::tool(message).with_hint(
+                        "the sanitizers need `ulimit -v unlimited`, and vm.overcommit_memory other than 2",
+                    ));
+                }
+            }
+        };
+        let (edges, undefined) = greeting.map_err(|cause| {
+            Error::input(format!(
+                "the library does not load: {cause}{}",
+                parent.logged()
             ))
         })?;
-        let (edges, undefined) = greeting.map_err(not_loaded)?;
         parent.edges = (edges as usize).min(MOST_EDGES);
         parent.undefined = undefined;
         Ok(parent)
     }
 
     fn spawn(image: &Image, options: &Options) -> io::Result<Self> {
+        let watch = Watch::reserve();
         let mut options = options.clone();
         options.policy.scratch = std::path::absolute(&options.policy.scratch)?;
         options.policy.readable.push(image.path.clone());
@@ -130,8 +150,10 @@ impl Parent {
             });
         }
         let process = command.spawn()?;
+        watch.set(Pid::from_child(&process));
         Ok(Self {
             process,
+            watch: Some(watch),
             socket,
             go,
             done,
@@ -141,6 +163,14 @@ impl Parent {
             edges: 0,
             undefined: Vec::new(),
         })
+    }
+
+    /// What the sanitizers have written, as further lines of a message.
+    fn logged(&self) -> String {
+        let log = read_range(&self.log, 0, MOST_SHOWN_BYTES);
+        format!("\n{}", String::from_utf8_lossy(&log))
+            .trim_end()
+            .to_owned()
     }
 
     fn greeting(&mut self) -> io::Result<Greeting> {
@@ -157,8 +187,10 @@ impl Parent {
 
 impl Drop for Parent {
     fn drop(&mut self) {
-        // Both fail only if it is gone already.
-        let _ = self.process.kill();
+        // Killing and waiting fail only if it is gone already.
+        let _ = kill_process_group(Pid::from_child(&self.process), Signal::KILL);
+        // Once the leader is reaped, its number may go to another group.
+        self.watch = None;
         let _ = self.process.wait();
     }
 }

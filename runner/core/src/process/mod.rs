@@ -14,6 +14,8 @@ use rustix::process::{
     Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, kill_process_group, pidfd_open, waitid,
 };
 
+pub use guardian::Watch;
+
 use crate::{IoContext, Result, interrupt};
 
 /// How often a wait looks for Ctrl-C.
@@ -61,7 +63,7 @@ impl std::fmt::Display for Ending {
 /// at a limit, on Ctrl-C, and if this process dies.
 pub fn run(command: &mut Command, stdin: Stdio, limits: Limits) -> Result<Outcome> {
     interrupt::check()?;
-    let watch = guardian::Watch::reserve();
+    let watch = Watch::reserve();
     let mut child = command
         .stdin(stdin)
         .stdout(Stdio::piped())

@@ -11,6 +11,7 @@ mod files;
 mod heap;
 mod leaks;
 mod library;
+mod loader;
 mod objects;
 mod parent;
 mod probes;

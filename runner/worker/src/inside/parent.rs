@@ -11,7 +11,8 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, kill_process, pidfd_open, waitpid};
 
 use super::{
-    compare, execute, faults, files, heap, library, map_at, probes, sanitizer, serve, timer, world,
+    compare, execute, faults, files, heap, library, loader, map_at, probes, sanitizer, serve,
+    timer, world,
 };
 use crate::handle::Options;
 use crate::shared::{self, Greeting, descriptor};
@@ -66,8 +67,9 @@ fn prepare(image: &Path, options: &[u8]) -> Result<SecondStage, Box<dyn std::err
         unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::getppid() as libc::c_ulong) };
     }
     let second_stage = options.policy.second_stage()?;
+    let for_constructors = options.policy.second_stage()?;
     options.policy.confine_first_stage()?;
-    library::load(image)?;
+    loader::load(image, for_constructors)?;
     heap::keep_constructors_blocks();
     compare::prepare();
     Ok(second_stage)
@@ -118,7 +120,7 @@ fn fork_on_request(socket: &mut File, mut confinement: SecondStage) -> std::io::
         if request[0] != shared::FORK {
             continue;
         }
-        // SAFETY: this process has one thread, unless a constructor started more.
+        // SAFETY: this process has one thread.
         let worker = match unsafe { libc::fork() } {
             0 => serve::serve(&mut confinement),
             id => Pid::from_raw(id.max(0)).ok_or_else(std::io::Error::last_os_error)?,

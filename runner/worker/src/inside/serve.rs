@@ -225,7 +225,7 @@ pub fn give_up() -> ! {
     exit(BROKEN)
 }
 
-fn exit(status: i32) -> ! {
+pub fn exit(status: i32) -> ! {
     loop {
         // SAFETY: ending the process is always sound. ASan's `_exit` would run its own checks.
         unsafe { libc::syscall(libc::SYS_exit_group, status) };
