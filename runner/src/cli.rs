@@ -1,5 +1,7 @@
 //! The commands, each of which belongs to one front end.
 
+use std::path::Path;
+
 use callsmith_core::{Exit, Result};
 use clap::CommandFactory;
 
@@ -57,13 +59,17 @@ impl Command {
             Self::Cov(args) => callsmith_fuzz::cov::run(&args),
             Self::Grade(args) => callsmith_grade::run(&args),
             Self::Diff(args) => callsmith_diff::run(*args),
-            Self::Merge(args) => callsmith_results::merge::run(&args, |_, _| Ok(())),
+            Self::Merge(args) => callsmith_results::merge::run(&args, merge_campaign),
             Self::Report(args) => callsmith_results::report::run(&args),
             Self::Juliet(args) => callsmith_juliet::run(&args),
             Self::Doctor => doctor::run(),
             Self::Completions(args) => completions::run(&args, Cli::command()),
         }
     }
+}
+
+fn merge_campaign(from: &Path, into: &Path) -> Result<bool> {
+    Ok(callsmith_fuzz::merge_campaigns(&[from.to_owned()], into)?.campaigns > 0)
 }
 
 #[cfg(test)]

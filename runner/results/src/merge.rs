@@ -29,10 +29,10 @@ pub struct Args {
     reports: Destinations,
 }
 
-/// Adds what campaigns have stored in one output folder to another.
-pub type MergeCampaigns = fn(from: &Path, into: &OutputFolder) -> Result<()>;
+/// Adds the campaign in one output folder to another, and says whether there was one.
+pub type MergeCampaign = fn(from: &Path, into: &Path) -> Result<bool>;
 
-pub fn run(args: &Args, merge_campaigns: MergeCampaigns) -> Result<Exit> {
+pub fn run(args: &Args, merge_campaign: MergeCampaign) -> Result<Exit> {
     let (mut parts, mut errors) = (Vec::new(), Vec::new());
     for run in &args.runs {
         let path = OutputFolder::report_at(run);
@@ -57,8 +57,8 @@ pub fn run(args: &Args, merge_campaigns: MergeCampaigns) -> Result<Exit> {
     for part in &mut parts {
         let folder = files::folder_of(&part.path).to_owned();
         if part.path == OutputFolder::report_in(&folder) {
-            merge_campaigns(&folder, &out)?;
-            copies.take_files_of(&mut part.report, &folder)?;
+            let are_merged = merge_campaign(&folder, out.path())?;
+            copies.take_files_of(&mut part.report, &folder, are_merged)?;
         }
     }
     let mut report = join::join(parts);
@@ -79,7 +79,7 @@ struct Copies<'o> {
 }
 
 impl Copies<'_> {
-    fn take_files_of(&mut self, report: &mut Report, from: &Path) -> Result<()> {
+    fn take_files_of(&mut self, report: &mut Report, from: &Path, are_merged: bool) -> Result<()> {
         for case in &mut report.cases {
             for finding in &mut case.findings {
                 let Some(file) =
@@ -89,7 +89,9 @@ impl Copies<'_> {
                 };
                 // As in the joined report, the first stands unless a later one is a bug.
                 let known = self.findings.get(&finding.id);
-                if known.is_none_or(|&known| (known, finding.class) == (Class::Misuse, Class::Bug))
+                if !are_merged
+                    && known
+                        .is_none_or(|&known| (known, finding.class) == (Class::Misuse, Class::Bug))
                 {
                     self.findings.insert(finding.id.clone(), finding.class);
                     self.copy(from, files::folder_of(&file))?;

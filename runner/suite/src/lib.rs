@@ -4,6 +4,8 @@ mod annotations;
 mod baseline;
 pub mod build;
 mod calls;
+#[cfg(test)]
+mod damaged_input;
 pub mod discovery;
 pub mod library;
 pub mod list;

@@ -57,6 +57,60 @@ fn merged_shards_equal_the_whole_run() {
     assert_eq!(json!(first), json!(["test_b", "test_c", "test_e"]));
 }
 
+/// What the example workflows do, on machines whose checkouts lie at different paths.
+#[test]
+fn merged_campaigns_can_be_replayed_in_another_checkout() {
+    let checkout = || {
+        let project = suite();
+        let settings =
+            "[fuzz]\nheaders = 'testsuite/keys/keys.h'\nsources = 'testsuite/keys/keys.c'\n";
+        project.write("callsmith.toml", settings);
+        project
+    };
+    let merging = checkout();
+    for (shard, function) in [("1/2", "test_a"), ("2/2", "test_b")] {
+        let machine = checkout();
+        let flags = [
+            "--shard",
+            shard,
+            "--function",
+            function,
+            "--executions",
+            "3000",
+            "--seed",
+            "1",
+        ];
+        machine.run(&[&["fuzz"][..], &flags].concat()).exits(1);
+        fs::remove_dir_all(machine.path("callsmith-out/cache")).unwrap();
+        fs::rename(machine.path("callsmith-out"), merging.path(function)).unwrap();
+    }
+    merging.run(&["merge", "test_a", "test_b"]).exits(1);
+    let corpus = |out: &str| {
+        fs::read_dir(merging.path(out).join("corpus"))
+            .unwrap()
+            .count()
+    };
+    assert_eq!(corpus("callsmith-out"), corpus("test_a") + corpus("test_b"));
+    merging.run(&["report"]).exits(0);
+    let page = merging.read("callsmith-out/report.html");
+    assert_eq!(page.matches("<path ").count(), 2, "a line for each part");
+
+    let proposed = checkout();
+    fs::rename(
+        merging.path("callsmith-out"),
+        proposed.path("callsmith-out"),
+    )
+    .unwrap();
+    proposed
+        .run(&["replay"])
+        .exits(1)
+        .says("abort in test_a")
+        .says("abort in test_b");
+    let source = proposed.read("testsuite/keys/keys.c");
+    proposed.write("testsuite/keys/keys.c", source.replace("abort()", "return"));
+    proposed.run(&["replay"]).exits(0);
+}
+
 fn part(project: &Project, name: &str, command: &str, shard: Option<(u32, u32)>, cases: Value) {
     let report = json!({
         "format": 1, "command": command, "seed": name.len(), "executions": 10, "seconds": 1.0,

@@ -5,7 +5,7 @@ use crate::text;
 
 /// With these three, a summary stays under the 1 MiB that GitHub takes from one step.
 const MOST_ITEMS: usize = 40;
-const LONGEST_BLOCK: usize = 4 << 10;
+const LONGEST_BLOCK: usize = 11 << 10;
 const LONGEST_NAME: usize = 200;
 
 impl Report {

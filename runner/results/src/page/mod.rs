@@ -15,6 +15,7 @@ use finding::Sources;
 
 /// Beyond this many cases, groups in which all went well start folded.
 const MOST_UNFOLDED_CASES: usize = 60;
+const UNFOLDED_BUGS: usize = 3;
 
 pub fn render(report: &Report) -> String {
     let page = html! {
@@ -90,7 +91,7 @@ fn differences(diff: &str) -> Markup {
     }
 }
 
-/// Bugs of failed cases come first and unfolded; misuse is kept out of the way.
+/// Bugs of failed cases come first; misuse is kept out of the way.
 fn findings(report: &Report) -> Markup {
     let mut all: Vec<_> = (report.cases.iter())
         .flat_map(|case| case.findings.iter().map(move |finding| (case, finding)))
@@ -101,8 +102,8 @@ fn findings(report: &Report) -> Markup {
     let mut sources = Sources::default();
     html! {
         @if !bugs.is_empty() { h2 { "Bugs (" (bugs.len()) ")" } }
-        @for (case, bug) in &bugs {
-            (finding::card(case, bug, case.went_wrong() || bugs.len() == 1, &mut sources))
+        @for (index, (case, bug)) in bugs.iter().enumerate() {
+            (finding::card(case, bug, index < UNFOLDED_BUGS && case.went_wrong(), &mut sources))
         }
         @if !misuse.is_empty() {
             h2 { "Misuse (" (misuse.len()) ")" }
@@ -121,7 +122,10 @@ fn verdict(verdict: Verdict) -> Markup {
 fn links(case: &CaseResult) -> Markup {
     html! {
         @for finding in &case.findings {
-            a.quiet[finding.class == Class::Misuse] href={ "#" (finding::anchor(case, finding)) } { (finding.kind) }
+            a.quiet[finding.class == Class::Misuse] href={ "#" (finding::anchor(case, finding)) } {
+                (finding.kind)
+                @if finding.class == Class::Misuse { " by misuse" }
+            }
             " "
         }
     }
