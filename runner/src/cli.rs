@@ -59,7 +59,7 @@ impl Command {
             Self::Cov(args) => callsmith_fuzz::cov::run(&args),
             Self::Grade(args) => callsmith_grade::run(&args),
             Self::Diff(args) => callsmith_diff::run(*args),
-            Self::Merge(args) => callsmith_results::merge::run(&args, merge_campaign),
+            Self::Merge(args) => callsmith_results::merge::run(&args, merge_stored),
             Self::Report(args) => callsmith_results::report::run(&args),
             Self::Juliet(args) => callsmith_juliet::run(&args),
             Self::Doctor => doctor::run(),
@@ -68,7 +68,8 @@ impl Command {
     }
 }
 
-fn merge_campaign(from: &Path, into: &Path) -> Result<bool> {
+fn merge_stored(from: &Path, into: &Path) -> Result<bool> {
+    callsmith_grade::merge_grades(from, into)?;
     Ok(callsmith_fuzz::merge_campaigns(&[from.to_owned()], into)?.campaigns > 0)
 }
 

@@ -72,6 +72,22 @@ pub fn append(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     attempt().or_tool("write", path)
 }
 
+/// Copies the file or folder `relative`, if there is one, from one folder to another. Links are left out.
+pub fn copy_within(from: &Path, into: &Path, relative: &Path) -> Result<()> {
+    let source = from.join(relative);
+    if !source.exists() {
+        return Ok(());
+    }
+    for entry in walkdir::WalkDir::new(&source).follow_root_links(false) {
+        let entry = entry.map_err(io::Error::from).or_input("read", &source)?;
+        let path = entry.path();
+        if let (true, Ok(name)) = (entry.file_type().is_file(), path.strip_prefix(from)) {
+            write_atomically(into.join(name), fs::read(path).or_input("read", path)?)?;
+        }
+    }
+    Ok(())
+}
+
 /// The folder that holds `path`; `.` for a bare name.
 pub fn folder_of(path: &Path) -> &Path {
     path.parent()

@@ -12,6 +12,7 @@ mod harness;
 mod input;
 mod inspection;
 mod judge;
+mod merge;
 mod own_main;
 mod reach;
 mod reports;
@@ -31,6 +32,7 @@ use callsmith_core::{Error, Exit, Result, files};
 
 use assignment::Assignment;
 use grader::Grader;
+pub use merge::merge_grades;
 use roster::Submission;
 
 /// Fixed, so that a grade repeats.

@@ -5,9 +5,8 @@ use std::path::{Component, Path, PathBuf};
 
 use callsmith_core::report::{Class, Destinations, Event, Listener, Report, Terminal, Verbosity};
 use callsmith_core::run::{DEFAULT_OUT, OutputFolder};
-use callsmith_core::{Error, Exit, Result, files, text};
+use callsmith_core::{Error, Exit, Result, files};
 use serde_json::Value;
-use walkdir::WalkDir;
 
 use crate::join::{self, Part};
 
@@ -29,10 +28,11 @@ pub struct Args {
     reports: Destinations,
 }
 
-/// Adds the campaign in one output folder to another, and says whether there was one.
-pub type MergeCampaign = fn(from: &Path, into: &Path) -> Result<bool>;
+/// Adds what other commands keep in one output folder, such as a corpus, to another. Says whether
+/// that included the findings' files.
+pub type MergeStored = fn(from: &Path, into: &Path) -> Result<bool>;
 
-pub fn run(args: &Args, merge_campaign: MergeCampaign) -> Result<Exit> {
+pub fn run(args: &Args, merge_stored: MergeStored) -> Result<Exit> {
     let (mut parts, mut errors) = (Vec::new(), Vec::new());
     for run in &args.runs {
         let path = OutputFolder::report_at(run);
@@ -57,7 +57,7 @@ pub fn run(args: &Args, merge_campaign: MergeCampaign) -> Result<Exit> {
     for part in &mut parts {
         let folder = files::folder_of(&part.path).to_owned();
         if part.path == OutputFolder::report_in(&folder) {
-            let are_merged = merge_campaign(&folder, out.path())?;
+            let are_merged = merge_stored(&folder, out.path())?;
             copies.take_files_of(&mut part.report, &folder, are_merged)?;
         }
     }
@@ -94,14 +94,15 @@ impl Copies<'_> {
                         .is_none_or(|&known| (known, finding.class) == (Class::Misuse, Class::Bug))
                 {
                     self.findings.insert(finding.id.clone(), finding.class);
-                    self.copy(from, files::folder_of(&file))?;
+                    files::copy_within(from, self.out.path(), files::folder_of(&file))?;
                 }
                 finding.reproducer = Some(self.out.path().join(file).display().to_string());
             }
             if let Some(Value::String(rules)) = case.extra.get_mut("rules") {
                 // A case of a suite has a file of its own. A campaign's was merged with its corpus.
                 let own = within(from, rules);
-                own.iter().try_for_each(|file| self.copy(from, file))?;
+                own.iter()
+                    .try_for_each(|file| files::copy_within(from, self.out.path(), file))?;
                 let name = own.or_else(|| Path::new(rules).file_name().map(PathBuf::from));
                 *rules = self
                     .out
@@ -109,19 +110,6 @@ impl Copies<'_> {
                     .join(name.unwrap_or_default())
                     .display()
                     .to_string();
-            }
-        }
-        Ok(())
-    }
-
-    /// Copies a file, or a folder with all that it holds but for links.
-    fn copy(&self, from: &Path, relative: &Path) -> Result<()> {
-        for entry in WalkDir::new(from.join(relative)).follow_root_links(false) {
-            let entry = entry.map_err(Error::input)?;
-            if let (true, Ok(name)) = (entry.file_type().is_file(), entry.path().strip_prefix(from))
-            {
-                self.out
-                    .write(name, text::read_bytes(entry.path(), text::MAX_BYTES)?)?;
             }
         }
         Ok(())

@@ -12,8 +12,10 @@ use super::Cli;
 /// Returns how many command lines `text` has.
 fn check(origin: &str, text: &str) -> usize {
     let line = Regex::new(r"(?m)^\s*(?:\$ |- )?(?:run: )?(?:\w+=\S+ )*(callsmith .*)$").unwrap();
-    let joined = text.replace("\\\n", " ");
+    let joined = Regex::new(r" *\\\n *").unwrap().replace_all(text, " ");
     let check_line = |line: &str| {
+        // Two spaces set off a remark.
+        let line = line.split("  ").next().unwrap();
         let words = shlex::split(line).unwrap_or_else(|| panic!("{origin}: bad quotes in {line}"));
         let ends_command = |word: &String| word.starts_with(['>', '|', '&', '(']);
         match Cli::try_parse_from(words.into_iter().take_while(|word| !ends_command(word))) {

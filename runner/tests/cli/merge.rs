@@ -111,6 +111,36 @@ fn merged_campaigns_can_be_replayed_in_another_checkout() {
     proposed.run(&["replay"]).exits(0);
 }
 
+#[test]
+fn a_class_graded_in_shards_gets_one_table() {
+    let test = "#include <callsmith.h>\n#include \"two.h\"\n// points: 3\nvoid test_two(void) { EXPECT_EQ(two(), 2); }\n";
+    let project = Project::with(&[
+        ("task/include/two.h", "int two(void);\n"),
+        ("task/reference/two.c", "int two(void) { return 2; }\n"),
+        ("task/tests/tests.c", test),
+        ("class/a/two.c", "int two(void) { return 2; }\n"),
+        // A byte order mark, CRLF and a tab.
+        (
+            "class/b, é/two.c",
+            "\u{feff}int\ttwo(void) {\r\n return 2; }",
+        ),
+        ("class/c/two.c", "int two(void) { return 1; }\n"),
+    ]);
+    for (shard, out) in [("1/2", "one"), ("2/2", "two")] {
+        project.run(&["grade", "task", "class", "--shard", shard, "--out", out]);
+        assert!(project.read(&format!("{out}/grades.csv")).lines().count() > 1);
+    }
+    project.run(&["merge", "one", "two"]).exits(1);
+    let table = "student,score,max_score,test_two\na,3,3,3\n\"b, é\",3,3,3\nc,0,3,0\n";
+    assert_eq!(project.read("callsmith-out/grades.csv"), table);
+    assert_eq!(
+        fs::read_dir(project.path("callsmith-out/students"))
+            .unwrap()
+            .count(),
+        3
+    );
+}
+
 fn part(project: &Project, name: &str, command: &str, shard: Option<(u32, u32)>, cases: Value) {
     let report = json!({
         "format": 1, "command": command, "seed": name.len(), "executions": 10, "seconds": 1.0,
