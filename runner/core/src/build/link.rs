@@ -32,6 +32,13 @@ pub struct Link<'a> {
     pub supplied_at_load: Vec<String>,
 }
 
+impl Link<'_> {
+    pub(super) fn may_leave_undefined(&self, symbol: &str) -> bool {
+        let supplied = self.supplied_at_load.iter().map(String::as_str);
+        (supplied.chain(RUNTIME_PREFIXES)).any(|prefix| symbol.starts_with(prefix))
+    }
+}
+
 impl Builder {
     /// Links `objects`, with the C++ library if any of them needs it.
     pub fn link<'a>(
@@ -69,6 +76,9 @@ impl Builder {
     }
 
     fn link_to(&self, link: &Link<'_>, output: &Path) -> Result<(String, Vec<PathBuf>)> {
+        if self.link_directly(link, output)? {
+            return Ok((String::new(), Vec::new()));
+        }
         let language = link.objects.iter().map(|object| object.language).max();
         let mut command = self.command(language.unwrap_or(Language::C));
         command.args(&self.compiler.link_flags);
@@ -83,13 +93,7 @@ impl Builder {
 
         let mut undefined = undefined_references(&said);
         if link.output == Output::Shared {
-            let allowed = || {
-                link.supplied_at_load
-                    .iter()
-                    .map(String::as_str)
-                    .chain(RUNTIME_PREFIXES)
-            };
-            undefined.retain(|found| !allowed().any(|prefix| found.symbol.starts_with(prefix)));
+            undefined.retain(|found| !link.may_leave_undefined(found.symbol));
         }
         if let Some(error) = explain(&undefined) {
             return Err(error);

@@ -4,6 +4,7 @@
 
 mod compile;
 mod depfile;
+mod direct;
 mod link;
 mod symbol_table;
 
@@ -44,6 +45,7 @@ pub struct Builder {
     toolchain: Arc<Toolchain>,
     compiler: Arc<Compiler>,
     confinement: Option<Confinement>,
+    direct: Option<Arc<direct::Template>>,
 }
 
 /// The commands that compile and link each language.
@@ -104,6 +106,7 @@ impl Builder {
             toolchain: Arc::new(toolchain),
             compiler: Arc::new(compiler),
             confinement: None,
+            direct: None,
         }
     }
 
@@ -130,6 +133,17 @@ impl Builder {
     pub fn confined(&self, confinement: Confinement) -> Self {
         Self {
             confinement: Some(confinement),
+            ..self.clone()
+        }
+    }
+
+    /// The same builder with another cache.
+    #[must_use]
+    pub fn caching_in(&self, cache_dir: &Path) -> Self {
+        let Self { folder, cache, .. } = Self::new(cache_dir, self.toolchain().clone());
+        Self {
+            folder,
+            cache,
             ..self.clone()
         }
     }
