@@ -78,13 +78,17 @@ struct Compiled {
 }
 
 impl<'a> Workshop<'a> {
-    pub fn open(run: &Run, assignment: &'a Assignment, submission: &Submission) -> Result<Self> {
+    pub fn open(
+        run: &Run,
+        shared: &Builder,
+        assignment: &'a Assignment,
+        submission: &Submission,
+    ) -> Result<Self> {
         let folder = run.out().scratch()?;
         let root = folder.path().join("submission");
         let (sources, remarks) = unpack::unpack(submission, &assignment.include, &root)?;
-        let shared = run.builder()?;
         let refusals = shared.generated("callsmith_refused.h", include_str!("../c/refused.h"))?;
-        let mut builder = Builder::new(folder.path().join("cache"), shared.toolchain().clone());
+        let mut builder = shared.caching_in(&folder.path().join("cache"));
         if !run.unconfined() {
             let readable = vec![root.clone(), assignment.include.clone(), refusals.clone()];
             builder = builder.confined(Confinement::reading(readable));
@@ -133,15 +137,20 @@ impl<'a> Workshop<'a> {
         })
     }
 
-    /// The objects of the student's own program.
+    /// The objects of the student's own program, without any file that its `main`'s file includes.
     pub fn compile_alone(&self) -> Result<Vec<Object>> {
         let flags = Purpose::Verdicts.flags(self.assignment, false);
         let compile = |source: &PathBuf| self.compile(source, &flags, Purpose::Verdicts);
-        (self
-            .sources
-            .iter()
-            .map(|source| Ok(compile(source)?.object)))
-        .collect()
+        let mut units: Vec<_> = self.sources.iter().map(compile).collect::<Result<_>>()?;
+        let position = units.iter().position(|unit| unit.defined.contains("main"));
+        let main =
+            units.remove(position.ok_or_else(|| Error::input("the submission has no `main`"))?);
+        units.retain(|unit| !unit.defined.is_subset(&main.defined));
+        Ok(units
+            .into_iter()
+            .chain([main])
+            .map(|unit| unit.object)
+            .collect())
     }
 
     pub fn link(

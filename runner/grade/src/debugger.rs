@@ -51,7 +51,7 @@ pub fn open(
     };
     run.note(message.unwrap_or("the test passes"));
 
-    let mut workshop = Workshop::open(run, assignment, submission)?;
+    let mut workshop = Workshop::open(run, &grader.builder, assignment, submission)?;
     let tests = grader
         .harness
         .tests_for_submissions(&grader.sites, Purpose::Debugging)?;

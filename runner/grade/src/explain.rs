@@ -259,7 +259,7 @@ fn plain_words(fault: &Fault, probes: &[Probe]) -> (String, Option<&'static str>
     let position = fault
         .position
         .as_ref()
-        .map(|position| format!(" {position}"));
+        .map(|position| format!(", {position}"));
     let position = position.unwrap_or_else(|| " in memory".to_owned());
     let is_fatal = fault.kind != Kind::UndefinedBehavior;
     for probe in probes.iter().rev().filter(|_| is_fatal) {
@@ -283,7 +283,10 @@ fn plain_words(fault: &Fault, probes: &[Probe]) -> (String, Option<&'static str>
     }
     let (what, advice) = match fault.kind {
         Kind::HeapBufferOverflow | Kind::StackBufferOverflow | Kind::GlobalBufferOverflow => (
-            format!("out of bounds: {}", fault.description()),
+            match fault.access {
+                Some(_) => format!("out of bounds: {access}{position}"),
+                None => format!("out of bounds: {}", fault.description()),
+            },
             "Check the index, and the size that was set aside. A string needs one byte more for its '\\0'.",
         ),
         Kind::UseAfterFree => (

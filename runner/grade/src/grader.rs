@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use callsmith_core::build::Object;
+use callsmith_core::build::{Builder, Object};
 use callsmith_core::report::{CaseResult, Verdict};
 use callsmith_core::run::Run;
 use callsmith_core::symbols::Symbolizer;
@@ -36,6 +36,8 @@ pub struct Example {
 pub struct Grader<'a> {
     pub run: &'a Run,
     pub assignment: &'a Assignment,
+    /// What each submission's own builder is made from.
+    pub builder: Builder,
     pub tests: Vec<Test>,
     pub harness: Harness<'a>,
     pub sites: Sites,
@@ -121,6 +123,7 @@ impl<'a> Grader<'a> {
             needs: tests.iter().map(needs).collect(),
             examples: Vec::new(),
             graded_reference: None,
+            builder: run.builder()?.linking_directly(),
             run,
             assignment,
             tests,
@@ -218,14 +221,16 @@ impl<'a> Grader<'a> {
             failing_inputs: Vec::new(),
             examples: Vec::new(),
         };
-        let ran = Workshop::open(self.run, self.assignment, submission).and_then(|mut workshop| {
-            let ran = self.run_tests(submission, &mut workshop, is_reference, &mut graded);
-            graded.remarks = std::mem::take(&mut workshop.remarks);
-            ran.map_err(|error| match build::is_students_fault(&error) {
-                true => Error::input(workshop.tidy(&error.to_string())),
-                false => error,
-            })
-        });
+        let ran = Workshop::open(self.run, &self.builder, self.assignment, submission).and_then(
+            |mut workshop| {
+                let ran = self.run_tests(submission, &mut workshop, is_reference, &mut graded);
+                graded.remarks = std::mem::take(&mut workshop.remarks);
+                ran.map_err(|error| match build::is_students_fault(&error) {
+                    true => Error::input(workshop.tidy(&error.to_string())),
+                    false => error,
+                })
+            },
+        );
         interrupt::check()?;
         if let Err(error) = ran {
             graded.obstacle = Some(error.to_string());

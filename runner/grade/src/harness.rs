@@ -83,7 +83,9 @@ impl<'a> Harness<'a> {
         let required = &(&declared | &(&used & &solved)) - &defined;
         let stubbed = &declared & &defined;
         let glued = build::undefined_symbols(&glue.path)?;
-        let reserved = &(&(&(&defined | &used) | &glued) - &required) - &stubbed;
+        let mut reserved = &(&(&(&defined | &used) | &glued) - &required) - &stubbed;
+        // Every instrumented file has some of these.
+        reserved.retain(|name| !(name.starts_with("__") && name.contains("asan_")));
 
         let support = |source| Unit::new(source, Image::SUPPORT_FLAGS.iter().chain([&&*include]));
         let missing = builder.generated("callsmith_missing.c", stand_ins(&required))?;

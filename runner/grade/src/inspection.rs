@@ -51,6 +51,8 @@ const CONTROLS: [&str; 17] = [
 ];
 /// The starts of the names of sections whose contents the loader runs.
 const RUN_AT_LOAD: [&str; 3] = [".init", ".preinit_array", ".ctors"];
+/// Variables are outside the limit on the heap, and the worker keeps a copy of them.
+const MOST_SECTION_BYTES: u64 = 256 << 20;
 const EARLY: &str = "it has code that would run before the tests begin, such as a constructor";
 
 pub fn refusal(source: &Path, reason: &str) -> Error {
@@ -87,6 +89,11 @@ fn objection(bytes: &[u8], purpose: Purpose) -> object::Result<Option<String>> {
         return Ok(Some(format!(
             "it {reason} `{name}`, with which the sanitizers or the grader could be overridden"
         )));
+    }
+    let sizes = file.sections().map(|section| section.size());
+    if sizes.fold(0, u64::saturating_add) > MOST_SECTION_BYTES {
+        let limit = bytesize::ByteSize(MOST_SECTION_BYTES);
+        return Ok(Some(format!("its variables take more than {limit}")));
     }
     // The instrumentation adds one constructor to every file.
     let own = match purpose {

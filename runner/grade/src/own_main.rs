@@ -25,7 +25,7 @@ pub fn run(
     submission: &Submission,
     arguments: &[String],
 ) -> Result<Exit> {
-    let workshop = Workshop::open(run, assignment, submission)?;
+    let workshop = Workshop::open(run, run.builder()?, assignment, submission)?;
     let tidy = |error: Error| match error {
         Error::Input(_) => Error::input(workshop.tidy(&error.to_string())),
         other => other,

@@ -7,6 +7,8 @@ use super::{execute, heap, library, objects, probes};
 use crate::outcome::Block;
 
 const MOST_LEAKS: usize = 1024;
+/// Test code is told of them all, as far as a reply has room.
+const MOST_PROBED_LEAKS: usize = 1 << 16;
 
 pub fn find() -> Vec<Block> {
     let blocks = heap::blocks();
@@ -43,7 +45,11 @@ pub fn find() -> Vec<Block> {
         .iter()
         .zip(reached)
         .filter(|(block, reached)| !reached && block.freed.is_none());
-    lost.map(|(block, _)| *block).take(MOST_LEAKS).collect()
+    let most = match probes::enabled() {
+        true => MOST_PROBED_LEAKS,
+        false => MOST_LEAKS,
+    };
+    lost.map(|(block, _)| *block).take(most).collect()
 }
 
 fn words(range: Range<u64>) -> impl Iterator<Item = u64> {

@@ -207,6 +207,14 @@ pub fn undefined_functions() -> Vec<u32> {
         .collect()
 }
 
+/// Whether `address` lies in the image's code or constants, which come before its variables.
+pub fn is_constant(address: u64) -> bool {
+    let library = get();
+    let variables = library.variables.iter().map(|range| range.start);
+    let first = variables.filter(|&start| start >= library.base).min();
+    (library.base..first.unwrap_or(library.code.end)).contains(&address)
+}
+
 /// Whether the code at `offset` is the glue's, which stands between the library and the C library.
 pub fn is_glue(offset: u32) -> bool {
     get().glue.contains(&(get().base + u64::from(offset)))

@@ -83,13 +83,9 @@ pub fn releasing(position: usize, address: u64, pc: usize) {
         tell(Probe::Broke(Protection::NotFreeable));
         faults::raise(Kind::InvalidFree, address, pc);
     }
-    let is_valid = block.address == address && block.freed.is_none();
-    if let Some([_, freed]) = BLOCKS
-        .get()
-        .histories
-        .get_mut(position)
-        .filter(|_| is_valid)
-    {
+    if block.address != address || block.freed.is_some() {
+        tell(Probe::Nearby(history(position)));
+    } else if let Some([_, freed]) = BLOCKS.get().histories.get_mut(position) {
         *freed = stack(pc);
     }
 }
@@ -194,9 +190,7 @@ fn explain_crash(address: u64, write: bool, reported: bool) {
     match protection_within(address..address.saturating_add(1)) {
         Some(Protection::ReadOnly) if write => tell(Probe::Broke(Protection::ReadOnly)),
         Some(Protection::Unreadable) if reported => tell(Probe::Broke(Protection::Unreadable)),
-        _ if write && (library::get().base..library::get().code.end).contains(&address) => {
-            tell(Probe::WroteConstant);
-        }
+        _ if write && library::is_constant(address) => tell(Probe::WroteConstant),
         _ => {}
     }
 }

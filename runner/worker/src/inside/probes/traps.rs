@@ -4,7 +4,7 @@
 use std::ffi::c_int;
 use std::ops::Range;
 
-use super::super::Global;
+use super::super::{Global, library};
 use super::{mocks, registers};
 use crate::layout::PAGE;
 
@@ -58,9 +58,8 @@ fn close_all() -> bool {
 }
 
 pub fn set(range: Range<u64>, trap: Trap) -> bool {
-    // Constants share their pages with tables that must never become writable.
-    let library = super::super::library::get();
-    if (library.base..library.code.end).contains(&range.start) {
+    // Their pages are read-only already, and must never be opened.
+    if library::is_constant(range.start) {
         return trap == Trap::Writes;
     }
     let set = &mut TRAPS.get().set;
