@@ -1,6 +1,7 @@
 //! The benchmarks. Each prints Markdown, and keeps its files under `target/bench`.
 
 mod callsmith;
+mod grade;
 mod learner;
 mod libraries;
 mod measure;
@@ -23,7 +24,7 @@ use crate::shell;
 #[derive(Debug, Args)]
 pub struct Options {
     /// What to run
-    #[arg(default_values = ["speed", "suite", "learner", "libraries"])]
+    #[arg(default_values = ["speed", "suite", "learner", "grade", "libraries"])]
     names: Vec<Name>,
     /// How many seeds to run [default: each benchmark's own, which it prints]
     #[arg(long, value_parser = value_parser!(u32).range(1..))]
@@ -44,6 +45,8 @@ enum Name {
     Suite,
     /// Precision and recall of learned rules, on generated functions
     Learner,
+    /// What grading costs beside valgrind, a plain build and the compiler
+    Grade,
     /// Speed and coverage beside libFuzzer and AFL++, on real libraries
     Libraries,
     /// Only fetch the real libraries, and print the command that fuzzes each
@@ -57,6 +60,7 @@ impl Name {
         match self {
             Name::Speed => &[SANDBOX],
             Name::Suite | Name::Learner => &[],
+            Name::Grade => &[SANDBOX, ("valgrind", "valgrind")],
             Name::Libraries => &[SANDBOX, UNPACKER, ("afl-fuzz", "afl++")],
             Name::Fetch => &[UNPACKER],
         }
@@ -96,6 +100,7 @@ pub fn run(options: &Options) -> Result<()> {
         Name::Speed => speed::run(&bench),
         Name::Suite => suite::run(&bench),
         Name::Learner => learner::run(&bench),
+        Name::Grade => grade::run(&bench),
         Name::Libraries => libraries::run(&bench),
         Name::Fetch => libraries::print_commands(options),
     })
