@@ -18,11 +18,14 @@ pub fn read(path: impl AsRef<Path>) -> Result<String> {
 /// Reads a file that the user named, refusing one of more than `limit` bytes.
 pub fn read_bytes(path: impl AsRef<Path>, limit: u64) -> Result<Vec<u8>> {
     let path = path.as_ref();
+    let file = File::open(path).or_input("read", path)?;
+    let stated = file.metadata().or_input("read", path)?.len();
     let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
-        .or_input("read", path)?;
-    if bytes.len() as u64 > limit {
+    // A pipe states no size, so the reading has a limit too.
+    if stated <= limit {
+        (file.take(limit + 1).read_to_end(&mut bytes)).or_input("read", path)?;
+    }
+    if stated.max(bytes.len() as u64) > limit {
         let limit = indicatif::HumanBytes(limit);
         let message = format!("the file is larger than the limit of {limit}");
         return Err(Error::input_at(path, 0, 0, message));
