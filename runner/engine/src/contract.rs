@@ -32,6 +32,8 @@ pub enum Demand {
     Terminated,
     /// The call's result points to this object, and is dead once this is.
     KeptByResult,
+    /// This object is not yet connected with that argument.
+    ApartFrom(u8),
 }
 
 #[derive(Clone, Debug)]
@@ -380,7 +382,9 @@ impl Contract {
     fn add_rule(&mut self, function: FunctionId, rule: Rule) {
         self.spans_calls |= matches!(
             rule.demand,
-            Demand::KeptByResult | Demand::Stated(Constraint::Frees | Constraint::TakenBy(_))
+            Demand::KeptByResult
+                | Demand::ApartFrom(_)
+                | Demand::Stated(Constraint::Frees | Constraint::TakenBy(_))
         );
         self.revision += 1;
         let rules = Rc::make_mut(&mut self.functions[function.0 as usize].rules);

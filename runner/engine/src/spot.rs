@@ -364,24 +364,29 @@ pub fn all<'c>(api: &Api, call: &'c Call) -> Vec<(Spot, &'c Value)> {
     found
 }
 
-/// The integers among a call's arguments, with their values. Bytes are data, and are left out;
-/// the first elements of wider arrays come last.
-pub fn integers(api: &Api, call: &Call) -> Vec<(Spot, i128)> {
+/// The integers and floats among a call's arguments. Bytes are data, and are left out; the first
+/// elements of wider arrays come last.
+pub fn numbers(api: &Api, call: &Call) -> Vec<Spot> {
     let (mut lone, mut elements) = (Vec::new(), Vec::new());
     for (spot, value) in all(api, call) {
         match spot.element(api, value) {
-            Some(element)
-                if api.is_integer(element) && api[element].size > 1 && bytes(value).is_some() =>
-            {
+            Some(element) if api[element].size > 1 && bytes(value).is_some() => {
                 let count = spot.count(api, value).unwrap_or(0).min(LISTED_NUMBERS);
                 elements.extend((0..count).map(|index| spot.part(api, value, index)));
             }
-            _ if api.is_integer(spot.ty) => lone.push(spot),
+            _ if api.is_integer(spot.ty) || api.is_plain(spot.ty) => lone.push(spot),
             _ => {}
         }
     }
-    lone.into_iter()
-        .chain(elements)
+    [lone, elements].concat()
+}
+
+/// The integers among [`numbers`], with their values.
+pub fn integers(api: &Api, call: &Call) -> Vec<(Spot, i128)> {
+    let integers = numbers(api, call)
+        .into_iter()
+        .filter(|spot| api.is_integer(spot.ty));
+    integers
         .filter_map(|spot| spot.read(api, &call.args).map(|number| (spot, number)))
         .collect()
 }

@@ -22,9 +22,10 @@ const SANITIZED_ATTEMPTS: usize = 48;
 type Learner = fn(&mut Bench<'_, '_>, &Accident) -> Explanation;
 
 /// These look at one argument, and are sure of what they find.
-const OF_ARGUMENTS: [Learner; 5] = [
+const OF_ARGUMENTS: [Learner; 6] = [
     learn::null::explain,
     learn::zero::explain,
+    learn::cycle::explain,
     learn::range::explain,
     learn::cast::explain,
     learn::bounds::explain,
@@ -155,7 +156,22 @@ impl Triage {
                 minimiser.all(program)
             })?;
         }
-        let (trial, _) = self.confirm(bench, &accident.program, patience)?;
+        let (trial, faults) = self.confirm(bench, &accident.program, patience)?;
+        // An index that UBSan has seen go astray is the cause of whatever follows.
+        if bench.author.style == Style::Library
+            && let Some(stray) = faults
+                .iter()
+                .find(|fault| fault.kind == Kind::UndefinedBehavior && fault.is_out_of_bounds())
+            && trial.outcome.crash().is_some_and(|crash| {
+                !crash
+                    .stack
+                    .contains(&(stray.stack.first().map_or(0, |frame| frame.offset) as u32))
+                    && crash.kind == Kind::Segv
+                    && crash.call > 0
+            })
+        {
+            return Ok(None);
+        }
         let Some(confirmed) = Accident::new(&accident.program, trial) else {
             bench.lab.worker(Build::Fast)?.restart()?;
             return Ok(None);

@@ -6,6 +6,7 @@
 mod bytes;
 mod calls;
 mod dice;
+mod family;
 mod links;
 mod mutate;
 mod numbers;

@@ -7,6 +7,7 @@ use callsmith_api::model::FunctionId;
 use callsmith_program::{Call, Link, Origin, Program, Value};
 use smallvec::SmallVec;
 
+use super::family::Families;
 use super::links::{is_same_link, remove_call};
 use super::{Author, MOST_CALLS};
 use crate::contract::{Demand, Precedence};
@@ -173,7 +174,7 @@ impl Author<'_> {
         // Each pair is a holder and something that it owns, or that it needs alive.
         let mut owns: SmallVec<[(&Link, &Link); 8]> = SmallVec::new();
         let mut dead: SmallVec<[&Link; 8]> = SmallVec::new();
-        let mut dead_calls = 0u128;
+        let (mut dead_calls, mut families) = (0u128, Families::default());
         let function_of = |link: &Link| {
             program
                 .calls
@@ -191,6 +192,29 @@ impl Author<'_> {
             {
                 return Some(position);
             }
+            let link = |argument: u8| {
+                if let Value::Link(link) = &call.args[usize::from(argument)] {
+                    Some(&**link)
+                } else {
+                    None
+                }
+            };
+            let makes_cycle = |rule: &crate::contract::Rule| match rule.demand {
+                Demand::ApartFrom(other) => link(rule.place.argument)
+                    .zip(link(other))
+                    .is_some_and(|(one, other)| families.are_related(one, other)),
+                _ => false,
+            };
+            if self
+                .contract
+                .of(call.function)
+                .rules
+                .iter()
+                .any(makes_cycle)
+            {
+                return Some(position);
+            }
+            families.note(self, call);
             for rule in self
                 .contract
                 .of(call.function)

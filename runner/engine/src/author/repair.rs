@@ -131,6 +131,37 @@ impl Author<'_> {
             },
             &rules,
         );
+        for (index, param) in api[function].signature.params.iter().enumerate() {
+            if let Some(element) = api
+                .target(param.ty)
+                .filter(|&target| spot::is_text(api, target))
+            {
+                self.end_string(
+                    draft,
+                    &mut call.args[index],
+                    &Spot::argument(index, param.ty),
+                    element,
+                );
+            }
+        }
+    }
+
+    /// Terminates a string that came from elsewhere: another call's buffer, or another program.
+    #[inline]
+    fn end_string(&self, draft: &Draft<'_>, value: &mut Value, spot: &Spot, element: TypeId) {
+        if let Some(shared @ Value::Object(_)) = self.shared(draft.earlier(), value)
+            && !spot::is_terminated(self.api, element, shared)
+            && let Some(bytes) =
+                spot::bytes(shared).filter(|_| self.needs_terminator(draft.function, spot, element))
+            && !self.contract.has(draft.function, spot, |constraint| {
+                matches!(constraint, Constraint::ArrayLen(_))
+            })
+        {
+            *value = object(
+                element,
+                Value::Bytes([bytes, &vec![0; self.api[element].size][..]].concat()),
+            );
+        }
     }
 
     fn repair_by_type(&mut self, draft: &mut Draft<'_>, value: &mut Value, spot: &Spot) {
@@ -291,7 +322,7 @@ impl Author<'_> {
                             spot::terminate(self.api, element, value);
                         }
                     }
-                    Demand::KeptByResult => {}
+                    Demand::KeptByResult | Demand::ApartFrom(_) => {}
                 }
             }
         }

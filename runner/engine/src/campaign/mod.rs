@@ -84,7 +84,11 @@ impl<'a> Campaign<'a> {
             fuzzing: Loop::new(plan.seed, edges)?,
             untried,
             next_check: *CHECK_INTERVAL.start(),
-            next_patience: 500,
+            next_patience: if plan.style == Style::Case {
+                500
+            } else {
+                1_000_000
+            },
             swept: 0,
         })
     }

@@ -62,7 +62,7 @@ impl<'a> Search<'a> {
     pub fn new(author: Author<'a>, lab: Lab<'a>) -> Self {
         let (time_limit, patience) = match author.style {
             Style::Case => (Duration::from_millis(4), Duration::from_millis(250)),
-            Style::Library => (Duration::from_millis(10), Duration::from_secs(2)),
+            Style::Library => (Duration::from_millis(6), Duration::from_secs(1)),
         };
         let (triage, hints, looks) = Default::default();
         Self {

@@ -1,16 +1,20 @@
 //! Conduct that no rule forbids, but that a library's own users do not engage in. A fault that
 //! needs such conduct is not worth a maintainer's time.
 
-use callsmith_api::model::{Api, TypeId, TypeKind};
+use callsmith_api::contract::Constraint;
+use callsmith_api::model::{Api, FunctionId, TypeId, TypeKind};
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
 use callsmith_program::{Callback, Origin, Program, Value};
+use callsmith_worker::Mode;
 
 use super::{Bench, Explanation, ownership, with_number, with_value};
 use crate::author::is_same_link;
+use crate::lab::Build;
+use crate::offers::Sort;
 use crate::spot::{self, Spot};
 
-/// Larger integers and floats, and negative integers other than -1, are extreme.
+/// Larger integers and floats, and negative integers, are extreme.
 const ORDINARY: i128 = 1 << 16;
 
 /// Says whether a variant still has the fault.
@@ -26,6 +30,9 @@ pub fn explain(
     let api = bench.api;
     if kind == Kind::OutOfMemory {
         return Ok(Some("The call asks for more memory than a program may use; limiting sizes is the caller's job.".to_owned()));
+    }
+    if let Some(evidence) = strangers(bench, program) {
+        return Ok(Some(evidence));
     }
     for (position, call) in program.calls.iter().enumerate().rev() {
         let function = &api[call.function];
@@ -46,6 +53,9 @@ pub fn explain(
                 function.name
             )));
         }
+        if let Some(evidence) = numbers(bench, program, position, kind, recurs)? {
+            return Ok(Some(evidence));
+        }
         for (spot, value) in spot::all(api, call) {
             let complaint = match value {
                 Value::Function(_) => {
@@ -54,26 +64,17 @@ pub fn explain(
                 Value::Callback(callback) if **callback == Callback::Escapes => {
                     "leaves by longjmp, after which the library's objects may be incomplete"
                 }
-                Value::Callback(_) if is_made_up_service(api, &spot) => {
+                Value::Callback(_) if kind == Kind::Leak || is_made_up_service(api, &spot) => {
                     "is a generated callback, which reports work that it has not done"
                 }
                 Value::Link(link)
                     if link.origin != Origin::Result
                         && link.hops.is_empty()
-                        && is_reused(bench, call, &spot) =>
+                        && (is_reused(bench, call, &spot)
+                            || kind.is_buffer_overflow()
+                                && !Sort::of(api, spot.ty).is_object(api)) =>
                 {
                     "is memory that an earlier call is still using"
-                }
-                _ if let Some(ordinary) = ordinary(api, &spot, value) => {
-                    let mut is_needed = true;
-                    for number in ordinary {
-                        is_needed = is_needed
-                            && !recurs(bench, &with_number(api, program, position, &spot, number))?;
-                    }
-                    if !is_needed {
-                        continue;
-                    }
-                    "is an extreme or undeclared value, and the fault goes with an ordinary one"
                 }
                 Value::Zero
                     if api.target(spot.ty).is_some()
@@ -104,6 +105,156 @@ pub fn explain(
     Ok(None)
 }
 
+/// A number among the arguments of the call at `position` that no caller would pass.
+fn numbers(
+    bench: &mut Bench<'_, '_>,
+    program: &Program,
+    position: usize,
+    kind: Kind,
+    recurs: Recurs<'_>,
+) -> Explanation {
+    let (api, call) = (bench.api, &program.calls[position]);
+    for spot in spot::numbers(api, call) {
+        let Some(bits) = spot.read_bits(api, &call.args) else {
+            continue;
+        };
+        let mut complaint = None;
+        for number in ordinary(api, &spot, bits).into_iter().flatten() {
+            complaint =
+                Some("is an extreme or undeclared value, and the fault goes with an ordinary one");
+            if recurs(bench, &with_number(api, program, position, &spot, number))? {
+                complaint = None;
+                break;
+            }
+        }
+        if complaint.is_none()
+            && kind != Kind::Leak
+            && api.is_integer(spot.ty)
+            && is_unchecked(bench, program, position, &spot, recurs)?
+        {
+            complaint = Some(
+                "is beyond the range that the call can take, and the call checks no bound at all",
+            );
+        }
+        if let Some(complaint) = complaint {
+            return Ok(Some(format!("{} {complaint}.", bench.name(call, &spot))));
+        }
+    }
+    Ok(None)
+}
+
+/// Where objects of one type own each other, a call that changes two of them may expect one to be
+/// a part of the other, and has no cheap way to check.
+fn strangers(bench: &Bench<'_, '_>, program: &Program) -> Option<String> {
+    let (api, author) = (bench.api, &*bench.author);
+    let taker = |function, argument: u8| {
+        let rules = author
+            .contract
+            .of(function)
+            .rules
+            .iter()
+            .filter(|rule| rule.place.argument == argument);
+        rules
+            .filter_map(|rule| {
+                if let Some(Constraint::TakenBy(holder)) = rule.constraint() {
+                    Some(*holder)
+                } else {
+                    None
+                }
+            })
+            .next()
+    };
+    author
+        .pairs(&program.calls)
+        .into_iter()
+        .find_map(|(position, [first, second], related)| {
+            let call = &program.calls[position];
+            let (wants, params) = (
+                author.offers.wants(call.function),
+                &api[call.function].signature.params,
+            );
+            let sort = wants[usize::from(first)];
+            let nests = |&function: &FunctionId| {
+                (0..)
+                    .zip(author.offers.wants(function))
+                    .any(|(index, want)| {
+                        *want == sort
+                            && taker(function, index).is_some_and(|holder| {
+                                author.offers.wants(function)[usize::from(holder)] == sort
+                            })
+                    })
+            };
+            let is_changed = |index: u8| {
+                matches!(
+                    api[params[usize::from(index)].ty].kind,
+                    TypeKind::Pointer {
+                        read_only: false,
+                        ..
+                    }
+                ) && taker(call.function, index).is_none()
+            };
+            let is_suspect = !related
+                && sort == wants[usize::from(second)]
+                && is_changed(first)
+                && is_changed(second)
+                && author.offers.takers(sort).iter().any(nests);
+            is_suspect.then(|| {
+                format!(
+                    "`{}` is given two objects, neither of which belongs to the other.",
+                    api[call.function].name
+                )
+            })
+        })
+}
+
+/// Whether a fault comes with every larger value of a number, and not with a small one: the
+/// function makes no attempt to check it, so its range is the caller's to keep.
+fn is_unchecked(
+    bench: &mut Bench<'_, '_>,
+    program: &Program,
+    position: usize,
+    spot: &Spot,
+    recurs: Recurs<'_>,
+) -> Result<bool> {
+    let api = bench.api;
+    let call = &program.calls[position];
+    let Some(number) = spot
+        .read(api, &call.args)
+        .filter(|number| *number > 1 && spot.path.is_empty())
+    else {
+        return Ok(false);
+    };
+    if bench
+        .author
+        .contract
+        .rules_at(call.function, spot)
+        .any(|rule| rule.measured().is_some())
+    {
+        return Ok(false);
+    }
+    for larger in [number + 40, number * 7 + 1000, ORDINARY - 1]
+        .into_iter()
+        .filter(|&larger| larger <= spot.largest(api))
+    {
+        let variant = with_number(api, program, position, spot, larger);
+        let outcome = bench
+            .lab
+            .run(
+                Build::Sanitized,
+                &variant,
+                Mode::plain(bench.time_limit * 8),
+            )?
+            .outcome;
+        if outcome.crash().is_none() && outcome.reports.is_empty() {
+            return Ok(false);
+        }
+    }
+    Ok(
+        !recurs(bench, &with_number(api, program, position, spot, 0))?
+            || !recurs(bench, &with_number(api, program, position, spot, 1))?,
+    )
+}
+
 /// Whether a callback returns something or is given memory to fill.
 fn is_made_up_service(api: &Api, spot: &Spot) -> bool {
     let is_output = |ty: TypeId| matches!(api[ty].kind, TypeKind::Pointer { target, read_only: false } if api.is_plain(target));
@@ -129,10 +280,7 @@ fn is_reused(bench: &Bench<'_, '_>, call: &callsmith_program::Call, spot: &Spot)
 }
 
 /// Ordinary stand-ins for a number that is not ordinary.
-fn ordinary(api: &Api, spot: &Spot, value: &Value) -> Option<Vec<i128>> {
-    let Value::Scalar(bits) = *value else {
-        return None;
-    };
+fn ordinary(api: &Api, spot: &Spot, bits: u64) -> Option<Vec<i128>> {
     let width = spot.width(api);
     if api[spot.ty].kind == TypeKind::Float {
         let number = if width == 32 {
@@ -149,7 +297,7 @@ fn ordinary(api: &Api, spot: &Spot, value: &Value) -> Option<Vec<i128>> {
         api.enumerators(spot.ty),
     );
     if enumerators.is_empty() {
-        return (!(0..ORDINARY).contains(&number)).then(|| vec![1, 100, 5000]);
+        return (!(0..ORDINARY).contains(&number)).then(|| vec![1, 2, 8]);
     }
     let flags = enumerators
         .iter()

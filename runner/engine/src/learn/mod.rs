@@ -6,6 +6,7 @@
 
 pub mod bounds;
 pub mod cast;
+pub mod cycle;
 pub mod fairness;
 pub mod files;
 pub mod lifetime;

@@ -125,22 +125,7 @@ impl Census {
 
 /// The arguments of `call` that are the library's objects.
 pub fn objects<'c>(bench: &Bench<'_, '_>, call: &'c Call) -> Vec<(u8, &'c Link)> {
-    let wants = bench
-        .author
-        .offers
-        .wants(call.function)
-        .iter()
-        .zip(&call.args)
-        .zip(0..);
-    wants
-        .filter_map(|((want, value), index)| {
-            if let (true, Value::Link(link)) = (want.pointer && want.is_object(bench.api), value) {
-                Some((index, &**link))
-            } else {
-                None
-            }
-        })
-        .collect()
+    bench.author.objects(call).collect()
 }
 
 /// Learns what each call of `program` frees, sets up, takes over and lends.

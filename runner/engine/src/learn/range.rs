@@ -62,9 +62,22 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
         thresholds.push((position, spot, number));
     }
     // The work may also jump from none to endless, for every large value alike.
-    for (position, spot, number) in thresholds.into_iter().filter(|(.., number)| *number != 0) {
+    for (position, spot, number) in thresholds {
+        if number == 0 && bench.author.style == crate::Style::Library {
+            let call = &accident.program.calls[position];
+            let evidence = format!(
+                "The call does not end when {} is 0, and does when it is not.",
+                bench.name(call, &spot)
+            );
+            return Ok(Some(bench.teach(
+                call.function,
+                &spot,
+                Constraint::NonZero,
+                evidence,
+            )));
+        }
         let other = spot.largest(api) - i128::from(number == spot.largest(api));
-        if is_exhausted(&run_with(bench, &program, position, &spot, other)?) {
+        if number != 0 && is_exhausted(&run_with(bench, &program, position, &spot, other)?) {
             return teach(bench, accident, &program, position, &spot, number);
         }
     }
