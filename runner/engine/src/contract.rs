@@ -77,6 +77,8 @@ pub struct Contract {
     pub asserts: Vec<Assertion>,
     /// The fields that programs do not overwrite in a struct that the library has set up.
     pub private_fields: FxHashSet<(TypeId, u16)>,
+    /// Each function with one whose `void *` handles are of another type than it takes.
+    pub mismatches: FxHashSet<(FunctionId, FunctionId)>,
     /// Whether any rule is about more than one call.
     pub spans_calls: bool,
     pub learned: Vec<Learned>,
@@ -252,6 +254,23 @@ impl Contract {
                     constraint,
                 };
                 self.learned.retain(|learned| learned.clause != clause);
+            }
+            self.revision += 1;
+        }
+    }
+
+    /// Drops the learned ways to make `ty` whose function `test` picks.
+    pub fn retract_makers(&mut self, ty: TypeId, test: impl Fn(FunctionId) -> bool) {
+        let is_dropped = |learned: &mut Learned| matches!(learned.clause, Clause::InitWith { ty: made, function, .. } if made == ty && test(function));
+        for learned in self.learned.extract_if(.., is_dropped) {
+            if let (
+                Clause::InitWith {
+                    function, argument, ..
+                },
+                Some(makers),
+            ) = (learned.clause, self.makers.get_mut(&ty))
+            {
+                makers.retain(|&maker| maker != (function, argument));
             }
             self.revision += 1;
         }

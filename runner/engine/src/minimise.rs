@@ -201,13 +201,18 @@ impl Minimiser<'_, '_> {
     /// Moves a number towards zero: at once, or else by bisection.
     fn number(&mut self, program: &mut Program, position: usize, spot: &Spot) -> Result<()> {
         let api = self.author.api;
+        let one = if api.is_integer(spot.ty) {
+            1
+        } else {
+            crate::author::float_bits(1.0, spot.width(api)).into()
+        };
         let with = |author: &mut Author<'_>, program: &Program, number| {
             let mut variant = with_number(api, program, position, spot, number);
             author.follow_number(variant.call_mut(position), spot);
             variant
         };
         let (mut bad, Some(mut good)) = (
-            i128::from(!self.bold),
+            if self.bold { 0 } else { one },
             spot.read(api, &program.calls[position].args).or(Some(1)),
         ) else {
             return Ok(());

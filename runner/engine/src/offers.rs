@@ -85,10 +85,12 @@ impl Offer {
 
 #[derive(Default)]
 pub struct Offers {
-    by_function: FxHashMap<FunctionId, Vec<Offer>>,
+    by_function: Vec<Vec<Offer>>,
     by_sort: FxHashMap<Sort, Vec<Offer>>,
-    /// The sort of each function's parameters.
-    wants: FxHashMap<FunctionId, Vec<Sort>>,
+    /// The sort of each callable function's parameters.
+    wants: Vec<Option<Vec<Sort>>>,
+    /// The sort of what each parameter that points to named handles points to.
+    elements: FxHashMap<(FunctionId, u8), Sort>,
     /// The functions that take each sort of pointer or struct.
     takers: FxHashMap<Sort, Vec<FunctionId>>,
     /// The functions that a pointer to each function type may point to.
@@ -103,6 +105,8 @@ impl Offers {
         defined: impl Iterator<Item = FunctionId>,
     ) -> Self {
         let (mut offers, mut names) = (Self::default(), FxHashMap::<&str, u32>::default());
+        offers.by_function.resize(api.functions.len(), Vec::new());
+        offers.wants.resize(api.functions.len(), None);
         defined.for_each(|function| {
             offers
                 .functions
@@ -217,7 +221,7 @@ impl Offers {
                     .or_default()
                     .push(offer.clone())
             });
-            offers.by_function.insert(function, own);
+            offers.by_function[function.0 as usize] = own;
             let wants: Vec<Sort> = signature
                 .params
                 .iter()
@@ -226,7 +230,15 @@ impl Offers {
             wants
                 .iter()
                 .for_each(|&want| offers.takers.entry(want).or_default().push(function));
-            offers.wants.insert(function, wants);
+            offers.wants[function.0 as usize] = Some(wants);
+            for (param, index) in signature.params.iter().zip(0..) {
+                let element = api.target(param.ty).map(|target| sort(param, target));
+                offers.elements.extend(
+                    element
+                        .filter(|element| element.name.is_some())
+                        .map(|element| ((function, index), element)),
+                );
+            }
         }
         offers
             .by_sort
@@ -236,7 +248,7 @@ impl Offers {
     }
 
     pub fn of(&self, function: FunctionId) -> &[Offer] {
-        self.by_function.get(&function).map_or(&[], Vec::as_slice)
+        &self.by_function[function.0 as usize]
     }
 
     /// The offers of this sort; those that are made come first.
@@ -251,7 +263,9 @@ impl Offers {
 
     /// The sorts of a function's parameters.
     pub fn wants(&self, function: FunctionId) -> &[Sort] {
-        self.wants.get(&function).map_or(&[], Vec::as_slice)
+        self.wants[function.0 as usize]
+            .as_deref()
+            .unwrap_or_default()
     }
 
     pub fn sort_at(&self, api: &Api, function: FunctionId, spot: &Spot) -> Sort {
@@ -259,11 +273,19 @@ impl Offers {
             .wants(function)
             .get(usize::from(spot.argument))
             .filter(|_| spot.path.is_empty());
-        param.copied().unwrap_or_else(|| Sort::of(api, spot.ty))
+        let element = || {
+            self.elements
+                .get(&(function, spot.argument))
+                .filter(|_| spot.path.len() == 1)
+        };
+        param
+            .or_else(element)
+            .copied()
+            .unwrap_or_else(|| Sort::of(api, spot.ty))
     }
 
     pub fn is_callable(&self, function: FunctionId) -> bool {
-        self.wants.contains_key(&function)
+        self.wants[function.0 as usize].is_some()
     }
 
     pub fn takers(&self, sort: Sort) -> &[FunctionId] {

@@ -208,6 +208,16 @@ impl Triage {
             })?;
         }
         if bench.author.style == Style::Library {
+            // With the rest of the program gone, an experiment may now succeed.
+            if accident.program != large.program
+                && let Some(evidence) = first_explanation(bench, &accident, &OF_ARGUMENTS)?
+                    .map_or_else(
+                        || self.explain_objects(bench, &accident),
+                        |evidence| Ok(Some(evidence)),
+                    )?
+            {
+                return self.misuse(bench, &accident, evidence);
+            }
             let deliberate = learn::fairness::deliberate_abort(bench.api, &confirmed.crash)
                 .filter(|_| confirmed.crash.kind == Kind::Abort);
             let mut recurs = |bench: &mut Bench<'_, '_>, variant: &Program| {
@@ -219,7 +229,10 @@ impl Triage {
                 accident.crash.kind,
                 &mut recurs,
             )?;
-            if let Some(evidence) = deliberate.or(unfair) {
+            if let Some(evidence) = deliberate
+                .or(unfair)
+                .or_else(|| learn::fairness::short_array(bench, &accident))
+            {
                 return self.misuse(bench, &accident, evidence);
             }
         }
@@ -442,6 +455,13 @@ impl Triage {
             .all(&mut lawful)?;
             let unfair = match bench.author.style {
                 Style::Library => {
+                    learn::ownership::watch(
+                        &mut Bench {
+                            build: Build::Fast,
+                            ..bench.reborrow()
+                        },
+                        &lawful,
+                    )?;
                     learn::fairness::explain(bench, &lawful, wanted.0, &mut |bench, variant| {
                         has_fault(bench.lab, variant)
                     })?

@@ -1,5 +1,6 @@
 //! Connects calls: fills an argument from an earlier call, adding that call if need be.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use callsmith_api::model::{FunctionId, TypeId, TypeKind};
@@ -41,7 +42,7 @@ impl Author<'_> {
         } else if self.style == Style::Case && sort.pointer {
             sort = self.through_void(sort, need);
         }
-        let present = self.present_offer(draft.earlier(), sort, need);
+        let present = self.present_offer(draft, sort, need);
         let crowded = draft.calls.len()
             >= MOST_CALLS
                 + if need == Need::Optional {
@@ -87,6 +88,32 @@ impl Author<'_> {
             }
             _ => sort,
         }
+    }
+
+    pub(super) fn may_supply(&self, supplier: FunctionId, taker: FunctionId, sort: Sort) -> bool {
+        sort.name.is_none() || !self.contract.mismatches.contains(&(taker, supplier))
+    }
+
+    /// Where one name for `void *` serves several types, functions that are named alike are tried
+    /// together first.
+    pub fn kinship(&self, supplier: FunctionId, taker: FunctionId, sort: Sort) -> bool {
+        let name = |function: FunctionId| self.api[function].name.as_bytes();
+        let shared = |one, other| {
+            name(one)
+                .iter()
+                .zip(name(other))
+                .take_while(|(a, b)| a == b)
+                .count()
+        };
+        let baseline = || {
+            self.offers
+                .suiting(sort)
+                .iter()
+                .map(|offer| shared(offer.function, taker))
+                .min()
+                .unwrap_or(0)
+        };
+        sort.name.is_some() && shared(supplier, taker) > baseline() + 1
     }
 
     fn meets(&self, offer: &Offer, need: Need) -> bool {
@@ -139,9 +166,13 @@ impl Author<'_> {
             .any(|offer| self.meets(offer, need))
     }
 
-    fn present_offer(&mut self, earlier: &[Arc<Call>], sort: Sort, need: Need) -> Option<Value> {
+    fn present_offer(&mut self, draft: &Draft<'_>, sort: Sort, need: Need) -> Option<Value> {
         let mut found: SmallVec<[(CallId, &Offer); 16]> = SmallVec::new();
-        for call in earlier {
+        for call in draft
+            .earlier()
+            .iter()
+            .filter(|call| self.may_supply(call.function, draft.function, sort))
+        {
             let suiting = self
                 .offers
                 .of(call.function)
@@ -166,7 +197,8 @@ impl Author<'_> {
 
     fn add_supplier(&mut self, draft: &mut Draft<'_>, sort: Sort, need: Need) -> Option<Value> {
         let suiting = self.offers.suiting(sort);
-        let draws = [self.dice.bits(), self.dice.bits()].map(|bits| bits as usize >> 8);
+        let draws =
+            [self.dice.bits(), self.dice.bits(), self.dice.bits()].map(|bits| bits as usize >> 8);
         let usable = |offer: &&Offer| {
             let is_worth_a_call = need != Need::Optional
                 || offer.made
@@ -178,13 +210,14 @@ impl Author<'_> {
                 || need != Need::Optional
                 || self.favoured.contains(&offer.function)
                 || offer.made && draws[0] % 4 == 0;
-            self.meets(offer, need)
+            self.may_supply(offer.function, draft.function, sort)
+                && self.meets(offer, need)
                 && is_meant
                 && is_worth_a_call
                 && Some(offer.function) != self.entry
                 && !(needs_the_same && draft.depth >= 2)
         };
-        // Of two drawn by chance, the one that is made and needs no other like it.
+        // Of a few drawn by chance, one that is made, is known to work and needs no other like it.
         let count = suiting.iter().filter(usable).count().max(1);
         let drawn = draws
             .into_iter()
@@ -193,10 +226,20 @@ impl Author<'_> {
             .min_by_key(|offer| {
                 (
                     !offer.made,
+                    Reverse(self.kinship(offer.function, draft.function, sort)),
+                    !self.recipes.has(offer.function),
                     self.offers.wants(offer.function).contains(&sort),
                 )
             })?
             .clone();
+        if (offer.made || need == Need::Made)
+            && !self.dice.one_in(6)
+            && let Some(position) = self.follow_recipe(draft, offer.function)
+        {
+            draft.at = position + 1;
+            return is_own(&draft.calls[position], &offer)
+                .then(|| offer.link(draft.calls[position].id));
+        }
         let position = self.insert_call(
             draft.calls,
             draft.at,
@@ -241,7 +284,8 @@ impl Author<'_> {
         let from = typing::link_type(api, draft.earlier(), link).ok()?;
         let is_the_callers = link.origin != Origin::Result && link.hops.is_empty();
         if typing::edited_struct(api, from, spot.ty) != Some(record)
-            || self.contract.opaque.contains(&record) && !is_the_callers
+            || self.contract.opaque.contains(&record)
+                && (!is_the_callers || self.style == Style::Library)
             || self.style == Style::Library && !is_the_callers
         {
             return None;

@@ -11,6 +11,7 @@ mod links;
 mod mutate;
 mod numbers;
 mod order;
+mod recipes;
 mod repair;
 mod sizes;
 #[cfg(test)]
@@ -58,6 +59,7 @@ pub struct Author<'a> {
     seeds: &'a [Seed],
     literals: &'a Literals,
     havoc: bytes::Havoc,
+    recipes: recipes::Recipes,
 }
 
 /// The surroundings of the call that is being written.
@@ -108,6 +110,7 @@ impl<'a> Author<'a> {
             seeds: plan.seeds,
             literals: &target.literals,
             havoc: bytes::havoc(),
+            recipes: recipes::Recipes::default(),
         }
     }
 

@@ -25,19 +25,7 @@ impl Author<'_> {
             let Some(call) = program.calls.get(position) else {
                 break;
             };
-            let (id, precedences) = (call.id, self.contract.of(call.function).precedences.clone());
-            let broken = precedences.into_iter().find(|rule| {
-                match (rule.order, self.predecessor(program, position, rule)) {
-                    (Order::Forbidden, found) => found.is_some(),
-                    (Order::Required, found) => found.is_none(),
-                    // Always the same choice for one call, so that repairing twice changes nothing.
-                    (Order::Preferred, found) => {
-                        found.is_none()
-                            && libafl_bolts::generic_hash_std(&program.calls[position].args) % 4
-                                != 0
-                    }
-                }
-            });
+            let (id, broken) = (call.id, self.broken_precedence(program, position));
             match broken {
                 Some(rule) if rule.order == Order::Forbidden => {
                     let before = program.clone();
@@ -47,11 +35,22 @@ impl Author<'_> {
                     self.keep_whole(program, &before);
                     position = program.position(id).unwrap_or(0);
                 }
-                Some(rule)
-                    if program.calls.len() < 2 * MOST_CALLS - 8
-                        && self.put_first(program, position, &rule) =>
-                {
-                    position = position.min(program.position(id).unwrap_or(0));
+                Some(rule) if program.calls.len() < 2 * MOST_CALLS - 8 => {
+                    let mut longer = program.clone();
+                    let is_met = |author: &Self, longer: &Program| {
+                        longer
+                            .position(id)
+                            .and_then(|at| author.predecessor(longer, at, &rule))
+                            .is_some()
+                    };
+                    match self.put_first(&mut longer, position, &rule) && is_met(self, &longer) {
+                        // The new call may have rules of its own.
+                        true => {
+                            (*program, position) =
+                                (longer, if rule.argument.is_some() { position } else { 0 })
+                        }
+                        false => position += 1,
+                    }
                 }
                 _ => position += 1,
             }
@@ -62,6 +61,35 @@ impl Author<'_> {
             remove_call(self.api, program, position);
             fresh_starts += u8::from(self.keep_whole(program, &before));
         }
+    }
+
+    fn broken_precedence(&self, program: &Program, position: usize) -> Option<Precedence> {
+        let call = &program.calls[position];
+        let (rules, is_met) = (
+            &self.contract.of(call.function).precedences,
+            |rule: &Precedence| self.predecessor(program, position, rule).is_some(),
+        );
+        let strict = rules.iter().find(|rule| match rule.order {
+            Order::Forbidden => is_met(rule),
+            Order::Required => !is_met(rule),
+            Order::Preferred => false,
+        });
+        let preferred = || rules.iter().filter(|rule| rule.order == Order::Preferred);
+        // One preferred call will do. The choice follows from the call, so that repairing twice
+        // changes nothing.
+        let chosen = || {
+            let draw = libafl_bolts::generic_hash_std(&call.args) as usize;
+            preferred()
+                .nth(draw / 4 % preferred().count())
+                .filter(|_| !draw.is_multiple_of(4))
+        };
+        strict
+            .or_else(|| {
+                (preferred().next().is_some() && !preferred().any(is_met))
+                    .then(chosen)
+                    .flatten()
+            })
+            .copied()
     }
 
     /// Starts afresh if a removal has taken the entry too. Returns whether it did.

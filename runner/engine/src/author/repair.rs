@@ -106,6 +106,9 @@ impl Author<'_> {
     #[inline]
     pub(super) fn repair_call(&mut self, draft: &mut Draft<'_>, call: &mut Call) {
         let (api, function) = (self.api, call.function);
+        if !self.contract.mismatches.is_empty() {
+            self.repair_mismatches(draft, call);
+        }
         if !self.contract.types.is_empty() || !self.contract.opaque.is_empty() {
             for index in 0..call.args.len() {
                 let spot = Spot::argument(index, call.argument_type(api, index));
@@ -164,6 +167,30 @@ impl Author<'_> {
         }
     }
 
+    fn repair_mismatches(&mut self, draft: &mut Draft<'_>, call: &mut Call) {
+        for index in 0..self.offers.wants(call.function).len() {
+            if let Value::Link(link) = &call.args[index]
+                && let Some(supplier) = draft
+                    .earlier()
+                    .iter()
+                    .find(|earlier| earlier.id == link.call)
+                && !self.may_supply(
+                    supplier.function,
+                    call.function,
+                    self.offers.wants(call.function)[index],
+                )
+            {
+                call.args[index] = self
+                    .link(
+                        draft,
+                        &Spot::argument(index, call.argument_type(self.api, index)),
+                        Need::Made,
+                    )
+                    .unwrap_or(Value::Zero);
+            }
+        }
+    }
+
     fn repair_by_type(&mut self, draft: &mut Draft<'_>, value: &mut Value, spot: &Spot) {
         let api = self.api;
         if spot.edited && *value == Value::Zero || spot.path.len() > super::values::DEEPEST {
@@ -193,7 +220,9 @@ impl Author<'_> {
                 *value = self.link(draft, spot, Need::Made).unwrap_or(Value::Zero);
             }
             if let Value::Link(link) = value
-                && (link.origin == Origin::Result || !link.hops.is_empty())
+                && (link.origin == Origin::Result
+                    || !link.hops.is_empty()
+                    || self.style == crate::Style::Library)
             {
                 link.edit = Value::Zero;
             }

@@ -6,6 +6,7 @@ use callsmith_program::{Callback, File, FileForm, Object, Value, typing};
 
 use super::links::Need;
 use super::{Author, Draft};
+use crate::learn::set_up::holds_data;
 use crate::offers::Sort;
 use crate::plan::Style;
 use crate::spot::{self, Spot, Turn};
@@ -90,7 +91,7 @@ impl Author<'_> {
         if self.is_maker(draft.function, spot, target) {
             return object(
                 target,
-                if self.dice.one_in(2) {
+                if self.style == Style::Library && !self.dice.one_in(8) || self.dice.one_in(2) {
                     spot::zero_items(api, target, 1)
                 } else {
                     self.elements(draft, spot, target, 1)
@@ -186,7 +187,11 @@ impl Author<'_> {
                 Value::Bytes(self.contents(draft.function, spot, element)),
             )
         } else {
-            let lone = typing::flexible_element(api, element).is_some()
+            let is_state = self.style == Style::Library
+                && (holds_data(api, element)
+                    || api.target(element).is_some() && !self.dice.one_in(4));
+            let lone = is_state
+                || typing::flexible_element(api, element).is_some()
                 || api[element].size > 256
                 || spot.path.len() > 1;
             let count = if lone
@@ -317,7 +322,7 @@ impl Author<'_> {
             .functions
             .get(&function)
             .map_or(&[][..], Vec::as_slice);
-        let odds = if self.style == Style::Case { 2 } else { 6 };
+        let odds = if self.style == Style::Case { 2 } else { 16 };
         if let Some(&own) = self
             .dice
             .pick(own)

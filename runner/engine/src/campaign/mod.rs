@@ -79,8 +79,12 @@ impl<'a> Campaign<'a> {
             || author.callable.iter().rev().copied().collect(),
             |entry| vec![entry],
         );
+        let mut search = Search::new(author, lab);
+        if plan.style == Style::Library {
+            crate::learn::set_up::survey(&mut search.bench(Build::Fast, search.time_limit))?;
+        }
         Ok(Self {
-            search: Search::new(author, lab),
+            search,
             fuzzing: Loop::new(plan.seed, edges)?,
             untried,
             next_check: *CHECK_INTERVAL.start(),

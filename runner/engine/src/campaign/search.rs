@@ -24,6 +24,8 @@ use crate::world;
 
 /// One mutant in this many is also run under the sanitizers, as is every new program.
 const SAMPLED: usize = 128;
+/// Early in a test, a program is watched even if it reaches no new edge.
+const WATCHED_EXECUTIONS: u64 = 4096;
 const TRIM_ATTEMPTS: usize = 24;
 /// What a timeout is charged to the entry that led to it, for each millisecond of the limit.
 const COST_OF_A_MILLISECOND: u64 = 1_000_000;
@@ -263,6 +265,11 @@ impl<'a> Search<'a> {
                 .into_iter()
                 .flat_map(|channel| self.author.with_channel(&program, channel)),
         );
+        if is_pioneer
+            || self.author.style == Style::Case && self.lab.executions < WATCHED_EXECUTIONS
+        {
+            self.watch(&program)?;
+        }
         self.pioneers.extend(is_pioneer.then_some(program));
         Ok(is_pioneer)
     }

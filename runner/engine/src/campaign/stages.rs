@@ -2,7 +2,7 @@
 
 use callsmith_core::Result;
 use callsmith_program::Program;
-use callsmith_worker::{Event, Listen, Mode, Operands};
+use callsmith_worker::{Listen, Mode, Operands};
 use libafl::corpus::CorpusId;
 
 use super::glue::Corpus;
@@ -154,7 +154,7 @@ impl Search<'_> {
         chosen.filter(|_| dice.one_in(2)).cloned()
     }
 
-    /// Watches what the program does, and tries the other side of each of its comparisons.
+    /// Tries the other side of each of the program's comparisons.
     fn study(
         &mut self,
         corpus: &mut Corpus<'_>,
@@ -169,26 +169,13 @@ impl Search<'_> {
         };
         let mode = Mode {
             listen: Listen::Operands,
-            watch: true,
             ..Mode::plain(time_limit)
         };
         let trace = self.lab.run(Build::Fast, program, mode)?.outcome;
-        let is_pioneer = corpus.schedule().entry(id).is_some_and(|entry| {
+        let most = corpus.schedule().entry(id).map_or(0, |entry| {
             entry.cost = entry.cost.max(4 * trace.work.min(1 << 24));
-            entry.pioneer
+            (STUDY_COST / entry.cost).max(48) as usize
         });
-        if is_pioneer || self.lab.executions < PHASE {
-            self.watch(program, &trace)?;
-        }
-        let lenient = self.author.lenient;
-        if self.lawful_program(corpus, id)?.is_none() {
-            return Ok(Yield::default());
-        }
-        self.author.lenient = lenient;
-        let most = corpus
-            .schedule()
-            .entry(id)
-            .map_or(0, |entry| (STUDY_COST / entry.cost).max(48) as usize);
         let (cells, open) = (
             hints::cells(&self.author, program),
             self.hints.choose(&mut self.author, &trace.comparisons),
@@ -221,7 +208,6 @@ impl Search<'_> {
                 Build::Fast,
                 &probed,
                 Mode {
-                    watch: false,
                     time_limit: self.time_limit,
                     ..mode
                 },
@@ -247,38 +233,33 @@ impl Search<'_> {
         Ok(found)
     }
 
-    fn watch(&mut self, program: &Program, trace: &callsmith_worker::Outcome) -> Result<()> {
-        let (mut looks, is_library) = (
-            std::mem::take(&mut self.looks),
-            self.author.style == Style::Library,
-        );
+    /// Learns what can be learned without a crash, unless each call has been watched enough.
+    pub fn watch(&mut self, program: &Program) -> Result<()> {
+        let is_library = self.author.style == Style::Library;
         let mut is_due = |function| {
-            let looks = looks.entry(function).or_default();
+            let looks = self.looks.entry(function).or_default();
             *looks += 1;
             *looks < 8 || looks.is_power_of_two()
         };
-        let lenient = std::mem::take(&mut self.author.lenient);
-        let mut bench = self.bench(Build::Fast, self.time_limit);
-        if !is_library
-            || program
+        if is_library
+            && program
                 .calls
                 .iter()
                 .filter(|call| is_due(call.function))
                 .count()
-                > 0
+                == 0
         {
-            learn::files::watch(&mut bench, program, trace)?;
-            learn::cast::watch(&mut bench, program, trace)?;
-            if is_library
-                && trace
-                    .events
-                    .iter()
-                    .any(|event| matches!(event, Event::Block(_)))
-            {
-                learn::ownership::watch(&mut bench, program)?;
-            }
+            return Ok(());
         }
-        (self.looks, self.author.lenient) = (looks, lenient);
+        let lenient = std::mem::take(&mut self.author.lenient);
+        let mut bench = self.bench(Build::Fast, self.time_limit);
+        let outcome = bench.watch(program)?;
+        learn::files::watch(&mut bench, program, &outcome)?;
+        learn::cast::watch(&mut bench, program, &outcome)?;
+        if is_library {
+            learn::ownership::watch(&mut bench, program)?;
+        }
+        self.author.lenient = lenient;
         Ok(())
     }
 

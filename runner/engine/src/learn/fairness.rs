@@ -5,17 +5,24 @@ use callsmith_api::contract::Constraint;
 use callsmith_api::model::{Api, FunctionId, TypeId, TypeKind};
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
-use callsmith_program::{Callback, Origin, Program, Value};
+use callsmith_program::{Call, Callback, Link, Object, Origin, Program, Value};
 use callsmith_worker::Mode;
 
-use super::{Bench, Explanation, ownership, with_number, with_value};
+use super::bounds::Array;
+use super::set_up::{data_pointers, holds_data};
+use super::{Accident, Bench, Explanation, with_number, with_value};
 use crate::author::is_same_link;
+use crate::contract::{Authority, Rule};
 use crate::lab::Build;
 use crate::offers::Sort;
 use crate::spot::{self, Spot};
 
 /// Larger integers and floats, and negative integers, are extreme.
 const ORDINARY: i128 = 1 << 16;
+
+/// A struct with more pointers than this is state, not options or a view.
+const MOST_PLAIN_POINTERS: usize = 3;
+const ATTEMPTS: usize = 4;
 
 /// Says whether a variant still has the fault.
 pub type Recurs<'r> = &'r mut dyn FnMut(&mut Bench<'_, '_>, &Program) -> Result<bool>;
@@ -42,11 +49,28 @@ pub fn explain(
                 function.name
             )));
         }
-        let objects = ownership::objects(bench, call);
-        if objects.iter().enumerate().any(|(index, (_, one))| {
+        let is_object = |spot: &Spot| {
+            api.target(spot.ty).is_some()
+                && bench
+                    .author
+                    .offers
+                    .sort_at(api, call.function, spot)
+                    .is_object(api)
+        };
+        let links = spot::all(api, call)
+            .into_iter()
+            .filter_map(|(spot, value)| {
+                if let (true, Value::Link(link)) = (is_object(&spot), value) {
+                    Some(link)
+                } else {
+                    None
+                }
+            });
+        let objects: Vec<_> = links.collect();
+        if (0..objects.len()).any(|index| {
             objects[..index]
                 .iter()
-                .any(|(_, other)| is_same_link(one, other))
+                .any(|other| is_same_link(objects[index], other))
         }) {
             return Ok(Some(format!(
                 "`{}` is given the same object twice.",
@@ -76,26 +100,44 @@ pub fn explain(
                 {
                     "is memory that an earlier call is still using"
                 }
+                Value::Link(link) if is_of_another_family(bench, program, call, &spot, link) => {
+                    "is a `void *` handle from another family of functions"
+                }
+                Value::Link(link)
+                    if link.origin == Origin::Result
+                        && kind.is_memory_fault()
+                        && is_unsized(api, &spot) =>
+                {
+                    "comes from another call, and may be too short or read-only"
+                }
                 Value::Zero
                     if api.target(spot.ty).is_some()
                         && spot.path.is_empty()
-                        && kind.is_memory_fault() =>
+                        && matches!(kind, Kind::NullDereference | Kind::Abort) =>
                 {
-                    let filled =
-                        bench
+                    let mut is_needed = true;
+                    for _ in 0..ATTEMPTS {
+                        if let Some(variant) = bench
                             .author
                             .with_pointer(program, position, &spot)
-                            .filter(|variant| {
-                                *variant != with_value(program, position, &spot, Value::Zero)
-                            });
-                    match filled {
-                        Some(variant)
-                            if kind == Kind::NullDereference && !recurs(bench, &variant)? =>
+                            .filter(|_| is_needed)
                         {
-                            "is NULL, and the fault goes when it is not"
+                            is_needed = !recurs(bench, &variant)?;
                         }
-                        _ => continue,
                     }
+                    if !is_needed {
+                        continue;
+                    }
+                    "is NULL, and the fault goes when it is not"
+                }
+                Value::Object(_) | Value::Link(_) if is_untyped(bench, call, &spot) => {
+                    if recurs(bench, &with_value(program, position, &spot, Value::Zero))? {
+                        continue;
+                    }
+                    "is a `void *` of no stated size, whose real type the header does not give"
+                }
+                Value::Object(object) if is_made_up_state(bench, call, &spot, object) => {
+                    "is a struct with pointers in it that the library did not set up"
                 }
                 _ => continue,
             };
@@ -255,6 +297,105 @@ fn is_unchecked(
     )
 }
 
+fn is_of_another_family(
+    bench: &Bench<'_, '_>,
+    program: &Program,
+    call: &Call,
+    spot: &Spot,
+    link: &Link,
+) -> bool {
+    let sort = bench.author.offers.sort_at(bench.api, call.function, spot);
+    let is_kin = |supplier| bench.author.kinship(supplier, call.function, sort);
+    let is_mixed = bench
+        .author
+        .contract
+        .mismatches
+        .iter()
+        .any(|(_, supplier)| {
+            bench
+                .author
+                .offers
+                .of(*supplier)
+                .iter()
+                .any(|offer| offer.sort == sort)
+        });
+    is_mixed
+        && program
+            .position(link.call)
+            .is_some_and(|position| !is_kin(program.calls[position].function))
+        && bench
+            .author
+            .offers
+            .suiting(sort)
+            .iter()
+            .any(|offer| is_kin(offer.function))
+}
+
+/// Whether a pointer is to numbers, and not to a string that is only read.
+fn is_unsized(api: &Api, spot: &Spot) -> bool {
+    matches!(api[spot.ty].kind, TypeKind::Pointer { target, read_only } if api.is_plain(target) && !(read_only && spot::is_text(api, target)))
+}
+
+fn is_untyped(bench: &Bench<'_, '_>, call: &Call, spot: &Spot) -> bool {
+    let sort = bench.author.offers.sort_at(bench.api, call.function, spot);
+    sort == Sort::pointer_to(TypeId::VOID)
+        && bench.author.contract.measure(call.function, spot).is_none()
+}
+
+/// Whether the program made up what only the library's own set-up keeps consistent: a struct that
+/// some call sets up, or one with a pointer to something of no stated size.
+fn is_made_up_state(bench: &Bench<'_, '_>, call: &Call, spot: &Spot, object: &Object) -> bool {
+    let (api, contract) = (bench.api, &bench.author.contract);
+    let is_unmeasured = |(inner, value): &(Spot, &Value)| match value {
+        Value::Object(held) => {
+            inner.is_within(spot)
+                && inner != spot
+                && !spot::is_text(api, held.element)
+                && contract.measure(call.function, inner).is_none()
+        }
+        _ => false,
+    };
+    let is_managed = contract.makers.contains_key(&object.element)
+        || data_pointers(api, object.element) > MOST_PLAIN_POINTERS;
+    let skips_set_up = is_managed && !bench.author.is_maker(call.function, spot, object.element);
+    holds_data(api, object.element)
+        && (skips_set_up || spot::all(api, call).iter().any(is_unmeasured))
+}
+
+/// An argument array is the library's to overrun only if the library was told where it ends.
+pub fn short_array(bench: &Bench<'_, '_>, accident: &Accident) -> Option<String> {
+    let (array, _) = Array::at_fault(bench, &accident.program, &accident.trial)?;
+    let (call, value) = (
+        &accident.program.calls[array.position],
+        array.value(&accident.program),
+    );
+    let element = array.spot.element(bench.api, value)?;
+    let is_exact = |rule: &Rule| {
+        rule.authority != Authority::Habit && matches!(rule.constraint(), Some(Constraint::Len(_)))
+    };
+    let is_told = match bench.author.contract.measure(call.function, &array.spot) {
+        Some(rule) => {
+            is_exact(rule) && (bench.api[element].size == 1 || rule.authority == Authority::Written)
+        }
+        None => {
+            spot::is_text(bench.api, element)
+                && matches!(
+                    bench.api[array.spot.ty].kind,
+                    TypeKind::Pointer {
+                        read_only: true,
+                        ..
+                    }
+                )
+        }
+    };
+    (!is_told).then(|| {
+        format!(
+            "{} is shorter than the call needs, by a rule that could not be measured.",
+            bench.name(call, &array.spot)
+        )
+    })
+}
+
 /// Whether a callback returns something or is given memory to fill.
 fn is_made_up_service(api: &Api, spot: &Spot) -> bool {
     let is_output = |ty: TypeId| matches!(api[ty].kind, TypeKind::Pointer { target, read_only: false } if api.is_plain(target));
@@ -266,7 +407,7 @@ fn is_made_up_service(api: &Api, spot: &Spot) -> bool {
 }
 
 /// Whether the call overwrites a buffer, a pointer or a struct that another call was given.
-fn is_reused(bench: &Bench<'_, '_>, call: &callsmith_program::Call, spot: &Spot) -> bool {
+fn is_reused(bench: &Bench<'_, '_>, call: &Call, spot: &Spot) -> bool {
     match bench.api[spot.ty].kind {
         TypeKind::Pointer {
             target,
@@ -289,7 +430,7 @@ fn ordinary(api: &Api, spot: &Spot, bits: u64) -> Option<Vec<i128>> {
             f64::from_bits(bits)
         };
         let is_ordinary =
-            number == 0.0 || (1.0 / ORDINARY as f64..ORDINARY as f64).contains(&number.abs());
+            number == 0.0 || (1.0 / ORDINARY as f64..ORDINARY as f64).contains(&number);
         return (!is_ordinary).then(|| vec![crate::author::float_bits(1.0, width).into()]);
     }
     let (number, enumerators) = (

@@ -6,6 +6,7 @@ use callsmith_core::Result;
 use callsmith_program::{Program, Value};
 
 use super::bounds::Array;
+use super::ownership::Census;
 use super::{Accident, Bench, Explanation, with_value};
 use crate::contract::Demand;
 use crate::offers::Sort;
@@ -85,6 +86,9 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
     if let Some((array, false)) = Array::at_fault(bench, &accident.program, &accident.trial)
         && let Some(evidence) = head_of_larger(bench, accident, &array)?
     {
+        return Ok(Some(evidence));
+    }
+    if let Some(evidence) = wrong_handle(bench, accident)? {
         return Ok(Some(evidence));
     }
     // A test may well fault on a value that the library never gives, by a path of its own.
@@ -174,6 +178,82 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
                 bench.name(call, &spot)
             )));
         }
+    }
+    Ok(None)
+}
+
+/// One name for `void *` may serve several types, whose blocks differ in size.
+fn wrong_handle(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
+    let supplied = |bench: &mut Bench<'_, '_>, program: &Program, position: usize, argument: u8| {
+        let Value::Link(link) = &program.calls[position].args[usize::from(argument)] else {
+            return Ok(None);
+        };
+        let Some(supplier) = program.position(link.call) else {
+            return Ok(None);
+        };
+        let census = Census::take(
+            bench,
+            &Program {
+                calls: program.calls[..=supplier].to_vec(),
+                ..program.clone()
+            },
+        )?;
+        let block = census
+            .pointer(supplier, link.origin)
+            .and_then(|pointer| census.block(pointer));
+        Ok::<_, callsmith_core::Error>(Some((
+            program.calls[supplier].function,
+            block.map(|block| block.size),
+        )))
+    };
+    for (position, spot) in accident.parts(bench.api, |spot, value| {
+        spot.path.is_empty() && matches!(value, Value::Link(_))
+    }) {
+        let call = &accident.program.calls[position];
+        if bench
+            .author
+            .offers
+            .sort_at(bench.api, call.function, &spot)
+            .name
+            .is_none()
+        {
+            continue;
+        }
+        let Some((supplier, size)) = supplied(bench, &accident.program, position, spot.argument)?
+        else {
+            continue;
+        };
+        bench
+            .author
+            .contract
+            .mismatches
+            .insert((call.function, supplier));
+        for _ in 0..2 * ATTEMPTS {
+            let Some(variant) = bench.author.with_made(&accident.program, position, &spot) else {
+                break;
+            };
+            let (outcome, moved) = (
+                bench.run(&variant)?.outcome,
+                variant.position(call.id).unwrap_or(position),
+            );
+            if accident.is_avoided(&variant, &outcome)
+                && outcome.crash().is_none()
+                && supplied(bench, &variant, moved, spot.argument)?
+                    .is_some_and(|(_, other)| other != size)
+            {
+                bench.author.contract.revision += 1;
+                return Ok(Some(format!(
+                    "{} is a handle from `{}`, which is of another type.",
+                    bench.name(call, &spot),
+                    bench.api[supplier].name
+                )));
+            }
+        }
+        bench
+            .author
+            .contract
+            .mismatches
+            .remove(&(call.function, supplier));
     }
     Ok(None)
 }

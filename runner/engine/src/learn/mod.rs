@@ -15,6 +15,7 @@ pub mod null;
 pub mod order;
 pub mod ownership;
 pub mod range;
+pub mod set_up;
 pub mod unlink;
 pub mod zero;
 

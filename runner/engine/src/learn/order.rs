@@ -1,15 +1,16 @@
 //! `ctx`: calls that must come first.
 
-use callsmith_api::contract::{Clause, Order};
+use callsmith_api::contract::{Clause, Constraint, Order};
 use callsmith_api::model::FunctionId;
 use callsmith_core::fault::Kind;
 use callsmith_program::Value;
 
 use super::{Accident, Bench, Explanation};
 use crate::author::links_to;
-use crate::contract::Precedence;
+use crate::contract::{Precedence, Rule};
 
 const MOST_CANDIDATES: usize = 64;
+const MOST_REMEDIES: usize = 5;
 const ATTEMPTS: usize = 3;
 
 /// A call that faults on a library which nothing has been done to, and not once one other call
@@ -30,17 +31,23 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
                 .iter()
                 .any(|rule| rule.first == earlier.function)
     };
+    let is_precondition = accident.crash.asserted && bench.author.style == crate::Style::Library;
     let is_abort = accident.crash.kind == Kind::Abort;
     if !(is_abort
         || matches!(
             accident.crash.kind,
             Kind::NullDereference | Kind::DivisionByZero
         ))
-        || !(0..position).all(is_supplier)
+        || !(is_precondition || (0..position).all(is_supplier))
     {
         return Ok(None);
     }
-    if is_abort && !accident.crash.asserted && !is_unconditional(bench, accident)? {
+    let is_error_exit = bench.author.style == crate::Style::Library
+        && super::fairness::deliberate_abort(api, &accident.crash).is_some();
+    if is_abort
+        && !accident.crash.asserted
+        && (is_error_exit || !is_unconditional(bench, accident)?)
+    {
         return Ok(None);
     }
     let wants = bench
@@ -79,59 +86,101 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
         .into_iter()
         .filter(|(_, first)| *first != call.function)
     {
-        for _ in 0..ATTEMPTS {
-            let mut variant = accident.program.clone();
-            if !bench.author.put_first(
-                &mut variant,
-                position,
+        if remedies.len() < MOST_REMEDIES
+            && let Some(calls) = remedy(
+                bench,
+                accident,
                 &Precedence {
                     argument,
                     first,
                     order: Order::Required,
                 },
-            ) {
-                break;
-            }
-            let outcome = bench.run(&variant)?.outcome;
-            if is_abort && accident.is_avoided(&variant, &outcome)
-                || accident.is_passed(&variant, &outcome)
-            {
-                remedies.push((variant.calls.len(), argument, first));
-                break;
-            }
-        }
-        if remedies.len() == 4 {
-            break;
+            )?
+        {
+            remedies.push((calls, argument, first));
         }
     }
     // A remedy may work only because its own suppliers do.
-    let Some(&(fewest, argument, first)) = remedies.iter().min_by_key(|(calls, ..)| *calls) else {
+    let Some(&(fewest, argument, first)) = remedies
+        .iter()
+        .min_by_key(|(calls, argument, _)| (argument.is_none(), *calls))
+    else {
         return Ok(None);
     };
-    let evidence = format!(
-        "`{}` faults unless `{}` has been called first.",
-        api[call.function].name, api[first].name
-    );
-    let order = if remedies
-        .iter()
-        .filter(|(calls, ..)| *calls == fewest)
-        .count()
-        == 1
-    {
-        Order::Required
-    } else {
-        Order::Preferred
+    remedies.retain(|&(calls, other, _)| calls == fewest && other == argument);
+    let evidence = |first: FunctionId| {
+        format!(
+            "`{}` faults unless a call such as `{}` has been made first.",
+            api[call.function].name, api[first].name
+        )
     };
-    bench.teach_clause(
-        Clause::Context {
-            function: call.function,
-            argument,
-            first,
-            order,
-        },
-        &evidence,
-    );
-    Ok(Some(evidence))
+    // Where many calls will do, or one was named already, the true rule is something else.
+    if remedies.len() < MOST_REMEDIES
+        && bench.author.contract.of(call.function).precedences.len() < MOST_REMEDIES
+    {
+        let order = if remedies.len() == 1 {
+            Order::Required
+        } else {
+            Order::Preferred
+        };
+        for &(_, argument, first) in &remedies {
+            bench.teach_clause(
+                Clause::Context {
+                    function: call.function,
+                    argument,
+                    first,
+                    order,
+                },
+                &evidence(first),
+            );
+        }
+    }
+    Ok(Some(evidence(first)))
+}
+
+/// The length of a variant in which one more call keeps the fault away.
+fn remedy(
+    bench: &mut Bench<'_, '_>,
+    accident: &Accident,
+    rule: &Precedence,
+) -> callsmith_core::Result<Option<usize>> {
+    let starts_over = |known: &Rule| known.constraint() == Some(&Constraint::Frees);
+    let is_maker = bench
+        .author
+        .contract
+        .makers
+        .values()
+        .flatten()
+        .any(|(maker, _)| *maker == rule.first);
+    if rule.argument.is_some() && is_maker
+        || bench
+            .author
+            .contract
+            .of(rule.first)
+            .rules
+            .iter()
+            .any(starts_over)
+    {
+        return Ok(None);
+    }
+    for _ in 0..ATTEMPTS {
+        let mut variant = accident.program.clone();
+        if !bench
+            .author
+            .put_first(&mut variant, accident.position(), rule)
+        {
+            break;
+        }
+        let outcome = bench.run(&variant)?.outcome;
+        let is_mended = match accident.crash.kind {
+            Kind::Abort => accident.is_avoided(&variant, &outcome),
+            _ => accident.is_passed(&variant, &outcome),
+        };
+        if is_mended && outcome.escaped == 0 {
+            return Ok(Some(variant.calls.len()));
+        }
+    }
+    Ok(None)
 }
 
 /// Whether the call aborts just as well with other numbers for arguments.

@@ -1,9 +1,9 @@
-//! `$frees`, `$taken_by`, `$borrowed` and `$init_with`: who owns what, read from the tracked heap.
+//! `$frees`, `$taken_by` and `$borrowed`: who owns what, read from the tracked heap.
 
 use std::sync::Arc;
 
 use callsmith_api::contract::{Clause, Constraint};
-use callsmith_api::model::{Api, TypeKind};
+use callsmith_api::model::{Api, TypeId, TypeKind};
 use callsmith_core::Result;
 use callsmith_program::{Call, Link, Origin, Program, Value, typing};
 use callsmith_worker::{Batch, Block, Event, Mode, Op, Outcome};
@@ -54,8 +54,11 @@ impl Notes for Pointers<'_> {
                 size: 8,
                 string: false,
             });
-            if matches!(call.args.get(port as usize), Some(Value::Object(_)))
-                && matches!(api[target].kind, TypeKind::Struct(_))
+            if is_the_callers(call.args.get(port as usize))
+                && matches!(
+                    api[target].kind,
+                    TypeKind::Struct(_) | TypeKind::Pointer { .. }
+                )
             {
                 batch.push(Op::Follow { offset: 0 });
                 batch.push(Op::Note {
@@ -65,6 +68,14 @@ impl Notes for Pointers<'_> {
                 });
             }
         }
+    }
+}
+
+/// Whether a pointer is to the program's own memory, which is safe to read.
+fn is_the_callers(value: Option<&Value>) -> bool {
+    match value {
+        Some(Value::Link(link)) => link.origin != Origin::Result && link.hops.is_empty(),
+        value => matches!(value, Some(Value::Object(_))),
     }
 }
 
@@ -105,7 +116,46 @@ impl Census {
         .filter(|&pointer| pointer != 0)
     }
 
-    fn block(&self, pointer: u64) -> Option<Block> {
+    /// The words of the new struct or pointer that an argument pointed to, after the call.
+    pub fn behind(&self, position: usize, argument: u8) -> impl Iterator<Item = u64> {
+        self.words(position, u32::from(argument) | BEHIND)
+    }
+
+    pub fn stores_new_block(&self, position: usize, argument: u8) -> bool {
+        let is_new = |block: Block| {
+            block.site != 0
+                && usize::from(block.born) == position
+                && block.freed != Some(block.born)
+        };
+        self.behind(position, argument)
+            .any(|word| self.block(word).is_some_and(is_new))
+    }
+
+    /// Whether the call freed every block that a caller's struct pointed to, and there was one.
+    fn empties(&self, program: &Program, position: usize, argument: u8) -> bool {
+        let pointer = self.pointer(position, Origin::Argument(argument));
+        let uses = (0..position).rev().flat_map(|earlier| {
+            (0..program.calls[earlier].args.len() as u8).map(move |index| (earlier, index))
+        });
+        let Some((earlier, index)) = uses.into_iter().find(|&(earlier, index)| {
+            pointer.is_some() && self.pointer(earlier, Origin::Argument(index)) == pointer
+        }) else {
+            return false;
+        };
+        let held = self
+            .behind(earlier, index)
+            .filter_map(|word| self.block(word))
+            .filter(|block| block.site != 0);
+        let fates: Vec<_> = held
+            .map(|block| block.freed.map(usize::from))
+            .filter(|freed| freed.is_none_or(|freed| freed >= position))
+            .collect();
+        !fates.is_empty()
+            && fates.iter().all(|&freed| freed == Some(position))
+            && !self.stores_new_block(position, argument)
+    }
+
+    pub fn block(&self, pointer: u64) -> Option<Block> {
         self.outcome
             .events
             .iter()
@@ -151,33 +201,45 @@ pub fn watch(bench: &mut Bench<'_, '_>, program: &Program) -> Result<()> {
             {
                 let evidence = format!("{} was freed during the call.", bench.name(call, &spot));
                 bench.teach(call.function, &spot, Constraint::Frees, evidence);
-            }
-            let is_new_block = |word| {
-                census.block(word).is_some_and(|block| {
-                    block.site != 0
-                        && usize::from(block.born) == position
-                        && block.freed != Some(block.born)
-                })
-            };
-            if let Some(ty) = api.target(param.ty).filter(|_| {
-                census
-                    .words(position, index as u32 | BEHIND)
-                    .any(is_new_block)
+            } else if let Some(ty) = api.target(param.ty).filter(|&ty| {
+                super::set_up::holds_data(api, ty) && census.empties(program, position, index as u8)
             }) {
-                let evidence = format!(
-                    "The call stored a new heap block in {}.",
-                    bench.name(call, &spot)
-                );
-                bench.teach_clause(
-                    Clause::InitWith {
-                        ty,
-                        pointer: true,
-                        function: call.function,
-                        argument: index as u8,
-                    },
-                    &evidence,
-                );
+                let evidence = format!("The call freed all that {} held.", bench.name(call, &spot));
+                bench
+                    .author
+                    .contract
+                    .retract_makers(ty, |maker| maker == call.function);
+                bench.teach(call.function, &spot, Constraint::Frees, evidence);
             }
+        }
+        super::set_up::watch(bench, program, &census, position)?;
+        let is_set_up = |index: usize| {
+            api.target(call.argument_type(api, index))
+                .is_some_and(|ty| {
+                    bench
+                        .author
+                        .is_maker(call.function, &Spot::argument(index, ty), ty)
+                })
+        };
+        let is_stored = |index: usize| {
+            api.target(call.argument_type(api, index))
+                .and_then(|ty| api.target(ty))
+                .is_some()
+                || is_set_up(index)
+        };
+        let fills_in = |index: usize| {
+            is_stored(index)
+                && (census.stores_new_block(position, index as u8)
+                    || is_set_up(index)
+                        && bench.author.contract.opaque.contains(
+                            &api.target(call.argument_type(api, index))
+                                .unwrap_or(TypeId::VOID),
+                        ))
+        };
+        if census.pointer(position, Origin::Result).is_some()
+            || (0..api[call.function].signature.params.len()).any(fills_in)
+        {
+            bench.author.remember(program, position);
         }
         if !objects.is_empty() {
             destroy_holders(bench, program, position)?;

@@ -37,7 +37,7 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
             }
         }
     }
-    if !accident.crash.kind.is_buffer_overflow() {
+    if !matches!(accident.crash.kind, Kind::HeapBufferOverflow | Kind::Segv) {
         return Ok(None);
     }
     let is_empty = |spot: &spot::Spot, value: &_| {

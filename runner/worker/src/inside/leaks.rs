@@ -12,6 +12,12 @@ const MOST_PROBED_LEAKS: usize = 1 << 16;
 
 pub fn find() -> Vec<Block> {
     let blocks = heap::blocks();
+    if blocks[heap::permanent_blocks()..]
+        .iter()
+        .all(|block| block.freed.is_some())
+    {
+        return Vec::new();
+    }
     let span = |block: &Block| block.address..block.address + block.size;
     let mut reached: Vec<bool> = (0..blocks.len())
         .map(|position| position < heap::permanent_blocks())
@@ -32,8 +38,14 @@ pub fn find() -> Vec<Block> {
     );
     let staying = probes::staying().as_ptr_range();
     pending.push(staying.start as u64..staying.end as u64);
+    let span_of_all = blocks.iter().map(|block| block.address).min().unwrap_or(0)
+        ..blocks
+            .iter()
+            .map(|block| block.address + block.size + 1)
+            .max()
+            .unwrap_or(0);
     while let Some(range) = pending.pop() {
-        for word in words(range) {
+        for word in words(range).filter(|word| span_of_all.contains(word)) {
             if let Some(position) = heap::holder(word)
                 && !std::mem::replace(&mut reached[position], true)
             {
