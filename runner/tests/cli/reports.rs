@@ -2,11 +2,11 @@
 //! `diff` drives these tests, because it needs no build.
 
 use std::fs;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
 use serde_json::json;
 
-use crate::support::{Project, wait_until};
+use crate::support::{Project, has_ended, interrupt, wait_until};
 
 fn arguments<'a>(command: &'a str, more: &[&'a str]) -> Vec<&'a str> {
     [
@@ -98,17 +98,10 @@ fn hanging_run() -> (Project, Child, String) {
     (project, child, sleeper)
 }
 
-fn has_ended(id: &str) -> bool {
-    fs::read_to_string(format!("/proc/{id}/stat")).map_or(true, |stat| stat.contains(") Z "))
-}
-
 #[test]
 fn ctrl_c_saves_the_results_so_far() {
     let (project, mut child, sleeper) = hanging_run();
-    Command::new("sh")
-        .args(["-c", &format!("kill -INT {}", child.id())])
-        .status()
-        .unwrap();
+    interrupt(&child);
     assert_eq!(child.wait().unwrap().code(), Some(130));
     let report = project.report();
     assert_eq!(report["interrupted"], true);

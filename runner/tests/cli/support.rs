@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use callsmith_core::build::{Builder, Output, Unit};
@@ -130,4 +130,14 @@ pub fn wait_until(mut condition: impl FnMut() -> bool) {
         );
         std::thread::sleep(Duration::from_millis(5));
     }
+}
+
+pub fn has_ended(id: impl std::fmt::Display) -> bool {
+    fs::read_to_string(format!("/proc/{id}/stat")).map_or(true, |stat| stat.contains(") Z "))
+}
+
+/// Does what Ctrl-C does.
+pub fn interrupt(child: &Child) {
+    let script = format!("kill -INT {}", child.id());
+    Answer::of(Command::new("sh").args(["-c", &script])).exits(0);
 }

@@ -12,3 +12,22 @@ WRAP(arc4random, uint32_t, (void)) { return 0x5a5a5a5a; }
 WRAP(arc4random_buf, void, (void *data, size_t n)) { memset(data, 0x5a, n); }
 WRAP(getrandom, ssize_t, (void *data, size_t n, unsigned flags)) { return memset(data, 0x5a, n), n; }
 WRAP(getentropy, int, (void *data, size_t n)) { return memset(data, 0x5a, n), 0; }
+
+/* A state among the image's variables is reset with them; the C library's own would not be. */
+static unsigned short state48[3];
+WRAP(drand48, double, (void)) { return erand48(state48); }
+WRAP(lrand48, long, (void)) { return nrand48(state48); }
+WRAP(mrand48, long, (void)) { return jrand48(state48); }
+WRAP(srand48, void, (long seed)) { state48[0] = 0x330e, state48[1] = seed, state48[2] = seed >> 16; }
+WRAP(seed48, unsigned short *, (unsigned short seed[3])) {
+  static unsigned short before[3];
+  memcpy(before, state48, sizeof before);
+  memcpy(state48, seed, sizeof state48);
+  return before;
+}
+SPOILS(lcong48) SPOILS(initstate) SPOILS(setstate)
+
+WRAP(ungetc, int, (int byte, FILE *stream)) {
+  if (stream == stdin) HOOKS->use_descriptor(0, 0, 0, 0);
+  return __real_ungetc(byte, stream);
+}

@@ -64,6 +64,7 @@ pub fn run(first: u32) {
         return;
     };
     shared().control.call.store(0, Relaxed);
+    super::set_errno(0);
     RUNNING.store(true, Relaxed);
     // SAFETY: `steps` holds nothing that needs dropping when it is jumped out of.
     while unsafe { guarded(steps) } == Escape::Call as c_int {

@@ -111,8 +111,9 @@ pub unsafe extern "C" fn environment(name: *const c_char) -> *mut c_char {
 /// Notes whether the program read standard input, which reaches its end unless it was supplied.
 #[inline]
 pub fn end_program() {
+    let is_consulted = outcome().consulted & 1 << Source::Stdin as u8 != 0;
     // SAFETY: the stream is never closed.
-    if WORLD.get().stdin_filled || unsafe { feof_unlocked(stdin) } != 0 {
+    if is_consulted || WORLD.get().stdin_filled || unsafe { feof_unlocked(stdin) } != 0 {
         consult(Source::Stdin);
         WORLD.get().touched = true;
     }
