@@ -1,7 +1,6 @@
 //! What all commands share: reports, shards, the output folder and interruption.
 //! `diff` drives these tests, because it needs no build.
 
-use std::fs;
 use std::process::{Child, Stdio};
 
 use serde_json::json;
