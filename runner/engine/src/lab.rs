@@ -8,7 +8,7 @@ use callsmith_core::sandbox::Policy;
 use callsmith_core::{Error, IoContext, Result, interrupt};
 use callsmith_program::Program;
 use callsmith_program::c_form::Assertion;
-use callsmith_worker::{Batch, End, Mode, Options, Outcome, Worker};
+use callsmith_worker::{Batch, End, Event, Mode, Options, Outcome, Worker};
 use tempfile::TempDir;
 
 use crate::lower::{Extras, Layout, Notes, lower};
@@ -28,6 +28,18 @@ pub struct Trial {
 }
 
 impl Trial {
+    /// The program's objects that the library freed, by ordinal, if the run was watched.
+    pub fn freed(&self) -> Vec<usize> {
+        let is_freed = |address| {
+            let mut events = self.outcome.events.iter();
+            events.any(|event| matches!(event, Event::Block(block) if block.address == address))
+        };
+        let objects = self.layout.objects.iter().enumerate();
+        objects
+            .filter_map(|(ordinal, (address, _))| is_freed(*address).then_some(ordinal))
+            .collect()
+    }
+
     /// `program` without the calls that did not run, if there are any. The worker skips a call
     /// whose link leads to NULL or to something freed, where the same program in C would not.
     pub fn as_run(&self, program: &Program) -> Option<Program> {
@@ -202,6 +214,17 @@ impl<'t> Lab<'t> {
             }
         }
         Ok(all)
+    }
+
+    /// Adds a program to a batch of the caller's, which suits any target with this API, unless
+    /// it is too large to run.
+    pub fn lower_into(&self, batch: &mut Batch, program: &Program, notes: &mut dyn Notes) -> bool {
+        let mut extras = Extras {
+            asserts: &self.asserts,
+            layout: None,
+            notes: Some(notes),
+        };
+        lower(self.target, program, batch, &mut extras)
     }
 
     pub(crate) fn clear_queue(&mut self) {

@@ -21,6 +21,9 @@ pub struct Layout {
 
 /// Adds steps after each call, to read what it left.
 pub trait Notes {
+    /// Is told of each object as it is placed, with the type of the pointer to it.
+    fn object(&mut self, _pointer: TypeId, _object: &Object, _address: u64, _size: usize) {}
+
     /// `frame` is the address of the call's result; its arguments lie at the offsets in `params`.
     fn after_call(
         &mut self,
@@ -204,7 +207,7 @@ impl Lowering<'_, '_> {
             }
             Value::Member(index, value) => self.field(value, ty, usize::from(*index), home)?,
             Value::Object(object) => {
-                let address = self.object(object)?;
+                let address = self.object(object, ty)?;
                 self.store(home, &address.to_le_bytes());
             }
             Value::Link(link) => self.link(link, ty, home)?,
@@ -250,7 +253,7 @@ impl Lowering<'_, '_> {
             .for_each(|(byte, new)| *byte |= new);
     }
 
-    fn object(&mut self, object: &Object) -> Option<u64> {
+    fn object(&mut self, object: &Object, pointer: TypeId) -> Option<u64> {
         let size = object_size(self.api, object);
         let data = match &object.items {
             _ if size > layout::LARGEST_OBJECT || self.batch.size() > 24 << 20 => return None,
@@ -260,6 +263,9 @@ impl Lowering<'_, '_> {
         let address = self.batch.object(data, size)?;
         if let Some(layout) = &mut self.extras.layout {
             layout.objects.push((address, size));
+        }
+        if let Some(notes) = &mut self.extras.notes {
+            notes.object(pointer, object, address, size);
         }
         self.items(&object.items, object.element, Home { data, address })?;
         Some(address)

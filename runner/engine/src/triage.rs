@@ -6,7 +6,7 @@ use callsmith_core::Result;
 use callsmith_core::fault::{Fault, Kind};
 use callsmith_core::report::Class;
 use callsmith_program::Program;
-use callsmith_worker::{Crash, End, Event, Mode, Outcome};
+use callsmith_worker::{Crash, End, Mode, Outcome};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::discovery::Discovery;
@@ -375,28 +375,13 @@ impl Triage {
         ) else {
             return Ok(false);
         };
-        let is_freed = |address| {
-            trial
-                .outcome
-                .events
-                .iter()
-                .any(|event| matches!(event, Event::Block(block) if block.address == address))
-        };
-        let freed = trial
-            .layout
-            .objects
-            .iter()
-            .enumerate()
-            .filter(|(_, (address, _))| is_freed(*address))
-            .map(|(ordinal, _)| ordinal)
-            .collect();
         self.discoveries.push(Discovery {
             class,
             fault,
             function: call.function,
             program: program.clone(),
             evidence: evidence.to_owned(),
-            freed,
+            freed: trial.freed(),
         });
         Ok(true)
     }

@@ -13,10 +13,11 @@ use callsmith_core::toolchain::Toolchain;
 use crate::support::Answer;
 
 static TOOLCHAIN: LazyLock<Toolchain> = LazyLock::new(|| Toolchain::find().unwrap());
+static RUNTIME: LazyLock<PathBuf> = LazyLock::new(|| TOOLCHAIN.asan_runtime().unwrap());
 
 /// LeakSanitizer and the symboliser need other processes, which the sandbox refuses.
 const ASAN_OPTIONS: &str =
-    "detect_leaks=0:symbolize=0:max_allocation_size_mb=256:hard_rss_limit_mb=512";
+    "detect_leaks=0:symbolize=0";
 
 /// Runs clang in `folder`, with ASan.
 #[track_caller]
@@ -24,6 +25,14 @@ pub fn clang(folder: &Path, arguments: impl IntoIterator<Item = impl AsRef<OsStr
     let mut command = Command::new(&TOOLCHAIN.clang);
     command.current_dir(folder).arg("-fsanitize=address");
     Answer::of(command.args(arguments)).exits(0);
+}
+
+/// Builds `a.out`. The sanitizers' shared runtime links many times faster than the static one.
+#[track_caller]
+pub fn link(folder: &Path, mut arguments: Vec<PathBuf>) {
+    let search = format!("-Wl,-rpath,{}", RUNTIME.parent().unwrap().display());
+    arguments.extend(["-shared-libasan", &search].map(PathBuf::from));
+    clang(folder, arguments);
 }
 
 /// Runs a program in an empty folder, for at most `time`.
@@ -34,6 +43,7 @@ pub fn run_confined(program: PathBuf, time: Duration) -> Outcome {
     command.env("ASAN_OPTIONS", ASAN_OPTIONS);
     let mut policy = Policy::new(scratch.path());
     policy.processes = Processes::Exec;
+    policy.readable.push(RUNTIME.clone());
     policy.executable.push(program);
     policy.confine_command(&mut command).unwrap();
     let limits = Limits {

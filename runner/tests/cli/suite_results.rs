@@ -9,7 +9,7 @@ use std::time::Duration;
 use callsmith_core::process::Ending;
 use serde_json::Value;
 
-use crate::native::{clang, run_confined};
+use crate::native::{clang, link, run_confined};
 use crate::suite::{cases, declared_cases, in_repository, run_suite};
 use crate::support::Project;
 
@@ -19,6 +19,13 @@ int __real_main(void);
 int __wrap_main(void) {
   size_t before = __sanitizer_get_current_allocated_bytes();
   return __real_main(), __sanitizer_get_current_allocated_bytes() > before;
+}";
+
+/// Stands in for a machine's memory, which blocks that are never written do not use up.
+const MEMORY_LIMIT: &str = "#include <sanitizer/allocator_interface.h>
+#include <unistd.h>
+void __sanitizer_malloc_hook(const volatile void *block, size_t size) {
+  if (__sanitizer_get_current_allocated_bytes() > 256 << 20) _exit(1);
 }";
 
 static REPORT: LazyLock<Value> = LazyLock::new(|| {
@@ -68,7 +75,7 @@ fn every_case_passes() {
 fn every_bugs_reproducer_builds_with_the_library_alone_and_fails() {
     let (mut reproduced, mut failures) = (0, Vec::new());
     for (library, cases) in cases_by_library() {
-        let project = Project::with(&[("leaks.c", LEAK_CHECK)]);
+        let project = Project::with(&[("leaks.c", LEAK_CHECK), ("limit.c", MEMORY_LIMIT)]);
         let (here, sources) = (project.path(""), files_in(&testsuite().join(library), "c"));
         clang(&here, [&["-c".into()], &sources[..]].concat());
         let objects = files_in(&here, "o");
@@ -85,17 +92,18 @@ fn every_bugs_reproducer_builds_with_the_library_alone_and_fails() {
             let flags: &[&str] = match kind {
                 "undefined-behavior" => &["-fsanitize=undefined", "-fno-sanitize-recover=all"],
                 "leak" => &["leaks.c", "-Wl,--wrap=main"],
+                "out-of-memory" => &["limit.c"],
                 _ => &[],
             };
             arguments.extend(flags.iter().map(PathBuf::from));
-            clang(&here, arguments);
+            link(&here, arguments);
             let seconds = if kind == "timeout" { 1 } else { 60 };
             let outcome = run_confined(project.path("a.out"), Duration::from_secs(seconds));
             let printed = String::from_utf8_lossy(&outcome.stderr);
             let is_shown = match kind {
                 "abort" | "assertion" => outcome.ending == Ending::Signalled(6),
                 "timeout" => outcome.ending == Ending::TimedOut,
-                "leak" => outcome.ending == Ending::Exited(1) && printed.is_empty(),
+                "leak" | "out-of-memory" => outcome.ending == Ending::Exited(1) && printed.is_empty(),
                 "undefined-behavior" => printed.contains("runtime error"),
                 "illegal-instruction" | "signal" => matches!(outcome.ending, Ending::Signalled(_)),
                 _ => printed.contains("AddressSanitizer"),

@@ -32,6 +32,9 @@ pub struct Mode {
     /// Report the events that the library causes. Notes are always reported.
     pub watch: bool,
     pub leaks: bool,
+    /// Fill new blocks and the stack with other bytes than usual, so that a value which comes from
+    /// uninitialised memory changes. It has no effect on ASan's blocks.
+    pub perturb: bool,
     /// For each program. Time spent waiting for a core does not count.
     pub time_limit: Duration,
 }
@@ -45,6 +48,7 @@ impl Mode {
             edges: false,
             watch: false,
             leaks: false,
+            perturb: false,
             time_limit,
         }
     }

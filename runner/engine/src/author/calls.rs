@@ -144,6 +144,21 @@ impl Author<'_> {
         } else {
             self.dice.below(end + 1)
         };
+        self.add_call_at(program, at);
+    }
+
+    /// `program` with more calls, as late as they can be.
+    pub fn continued(&mut self, program: &Program, calls: usize) -> Program {
+        let mut longer = program.clone();
+        for _ in 0..calls {
+            let end = self.open_positions(&longer);
+            self.add_call_at(&mut longer, end);
+        }
+        self.repair_order(&mut longer);
+        longer
+    }
+
+    fn add_call_at(&mut self, program: &mut Program, at: usize) {
         let offers = program.calls[..at]
             .iter()
             .flat_map(|call| self.offers.of(call.function));

@@ -46,6 +46,8 @@ pub struct Search<'a> {
     pub looks: FxHashMap<callsmith_api::model::FunctionId, u32>,
     /// Programs that a comparison suggested, and that ran out of time.
     pub slow_hints: VecDeque<Program>,
+    /// The programs that comparisons asked for, if the front end wants them.
+    pub aimed: Option<Vec<Program>>,
     /// The queued programs.
     pub programs: Vec<Program>,
     outcomes: Vec<Outcome>,
@@ -78,6 +80,7 @@ impl<'a> Search<'a> {
             pioneers: Vec::new(),
             looks,
             slow_hints: VecDeque::new(),
+            aimed: None,
             programs: Vec::new(),
             outcomes: Vec::new(),
         }

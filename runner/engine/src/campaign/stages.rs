@@ -303,6 +303,9 @@ impl Search<'_> {
             }
             let batch = self.run_batch(corpus, listen, time_limit)?;
             next -= self.programs.len() - batch.ran;
+            if let Some(aimed) = &mut self.aimed {
+                aimed.extend_from_slice(&self.programs[..batch.ran]);
+            }
             // It was asked for by a comparison, so it is the likeliest to be worth the wait.
             self.slow_hints.extend(
                 self.programs[..batch.ran]

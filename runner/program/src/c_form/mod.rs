@@ -2,6 +2,7 @@
 //!
 //! Programs must pass [`check`](crate::check()).
 
+mod expectation;
 mod links;
 mod literals;
 mod names;
@@ -20,6 +21,7 @@ use callsmith_api::model::{Api, FunctionId};
 use callsmith_api::spelling::include_line;
 
 use crate::Program;
+pub use expectation::{Expectation, Place, Root, Step};
 use statements::Writer;
 
 #[derive(Clone, Debug, Default)]
@@ -38,6 +40,7 @@ pub struct Options {
     /// Those in edits and in the results of callbacks count too.
     pub freed: Vec<usize>,
     pub asserts: Vec<Assertion>,
+    pub expectation: Option<Expectation>,
 }
 
 impl Options {
@@ -103,11 +106,21 @@ pub fn reproducer(api: &Api, program: &Program, options: &Options) -> String {
 
 /// The reproducer's statements, after the callbacks and stand-ins that they rely on.
 pub fn calls(api: &Api, program: &Program) -> String {
-    let source = Writer::write(api, program, &Options::default());
-    source
-        .definitions
-        .iter()
-        .chain(&source.statements)
-        .map(|line| format!("{line}\n"))
-        .collect()
+    calls_expecting(api, program, None).0
+}
+
+/// The same with an `assert` of `expectation` at the end, and the expression that it tests.
+pub fn calls_expecting(
+    api: &Api,
+    program: &Program,
+    expectation: Option<Expectation>,
+) -> (String, String) {
+    let options = Options {
+        expectation,
+        ..Options::default()
+    };
+    let source = Writer::write(api, program, &options);
+    let lines = source.definitions.iter().chain(&source.statements);
+    let text = lines.map(|line| format!("{line}\n")).collect();
+    (text, source.tested)
 }

@@ -15,10 +15,16 @@ const LARGEST_ON_STACK: usize = 64 << 10;
 impl Writer<'_> {
     pub fn object(&mut self, object: &Object, slot: &Slot) -> Expression {
         let api = self.api;
-        let is_freed = self.options.freed.contains(&self.objects_met);
-        self.objects_met += 1;
-        if !is_freed && let Some(text) = self.constant_text(object, slot) {
-            return Expression::pointer(literals::string(text), TypeId::CHAR, "char *".to_owned());
+        let ordinal = self.objects.len();
+        let is_freed = self.options.freed.contains(&ordinal);
+        self.objects.push(String::new());
+        // Equal literals would share one address.
+        if !is_freed
+            && let Some(literal) = self.constant_text(object, slot).map(literals::string)
+            && !self.objects.contains(&literal)
+        {
+            self.objects[ordinal].clone_from(&literal);
+            return Expression::pointer(literal, TypeId::CHAR, "char *".to_owned());
         }
         let name = self.names.fresh(&slot.name);
         let element = Slot {
@@ -43,6 +49,7 @@ impl Writer<'_> {
             } else {
                 self.on_stack(name, &object.items, &element, count)
             };
+        self.objects[ordinal].clone_from(&text);
         Expression::pointer(text, element.ty, declare(&element.spelling, "*"))
     }
 

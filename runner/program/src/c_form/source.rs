@@ -21,6 +21,8 @@ pub struct Source {
     pub statements: Vec<String>,
     /// The statements after the last call.
     pub clean_up: Vec<String>,
+    /// The expression that the expectation is about.
+    pub tested: String,
 }
 
 impl Source {

@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use callsmith_api::model::{Api, Slot, TypeId, TypeKind};
 use callsmith_api::spelling::declare;
 
+use super::expectation::{RETURNED, Root};
 use super::names::Names;
 use super::source::Source;
 use super::values::Expression;
-use super::{Assertion, Options, literals, type_names, world};
+use super::{Options, literals, type_names, world};
 use crate::{Call, CallId, Origin, Program, Value, typing};
 
 pub struct Writer<'a> {
@@ -20,7 +21,8 @@ pub struct Writer<'a> {
     wanted: HashMap<(CallId, Origin), &'a str>,
     /// Those of them that have been written.
     pub kept: HashMap<(CallId, Origin), (Expression, TypeId)>,
-    pub objects_met: usize,
+    /// A pointer to each object that has been met.
+    pub objects: Vec<String>,
     /// The library may keep a callback that escapes, and use it in any later call.
     pub may_escape: bool,
 }
@@ -34,7 +36,7 @@ impl<'a> Writer<'a> {
             names: Names::new(api),
             wanted: HashMap::new(),
             kept: HashMap::new(),
-            objects_met: 0,
+            objects: Vec::new(),
             may_escape: false,
         };
         for call in &program.calls {
@@ -46,8 +48,16 @@ impl<'a> Writer<'a> {
         for (channel, bytes) in &program.world {
             world::supply(&mut writer.source, *channel, bytes);
         }
+        let expected = program.calls.last().zip(options.expectation.as_ref());
+        let root = expected.map(|(last, expectation)| (last.id, expectation.place.root));
+        if let Some((last, Root::Call(origin))) = root {
+            writer.wanted.insert((last, origin), "");
+        }
         for call in &program.calls {
-            writer.call(call);
+            writer.call(call, root == Some((call.id, Root::Returned)));
+        }
+        if let Some((last, expectation)) = expected {
+            writer.source.tested = writer.expect(last.id, expectation);
         }
         writer.source
     }
@@ -68,7 +78,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn call(&mut self, call: &Call) {
+    fn call(&mut self, call: &Call, notes_return: bool) {
         let function = &self.api[call.function];
         let arguments: Vec<_> = (0..call.args.len())
             .map(|index| self.argument(call, index))
@@ -110,12 +120,16 @@ impl<'a> Writer<'a> {
             statements.extend(
                 asserts
                     .into_iter()
-                    .map(|assertion| self.assertion(&name, result.ty, assertion)),
+                    .map(|assertion| self.assertion(&name, result.ty, assertion.equal, assertion.value)),
             );
             self.kept.insert(
                 (call.id, Origin::Result),
                 (Expression::in_slot(self.api, name, result), result.ty),
             );
+        }
+        if notes_return {
+            self.source.statement(format!("volatile int {RETURNED} = 0"));
+            statements.push(format!("{RETURNED} = 1"));
         }
         match &statements[..] {
             _ if !self.may_escape => statements
@@ -131,8 +145,8 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn assertion(&mut self, result: &str, ty: TypeId, assertion: &Assertion) -> String {
-        let (api, value) = (self.api, assertion.value);
+    pub fn assertion(&mut self, result: &str, ty: TypeId, equal: bool, value: i64) -> String {
+        let api = self.api;
         self.source.include("assert.h");
         let expected = match api[ty].kind {
             TypeKind::Pointer { .. } if value == 0 => self.zero(ty),
@@ -152,7 +166,7 @@ impl<'a> Writer<'a> {
         };
         format!(
             "assert({result} {} {expected})",
-            if assertion.equal { "==" } else { "!=" }
+            if equal { "==" } else { "!=" }
         )
     }
 

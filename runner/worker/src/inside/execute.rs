@@ -211,6 +211,9 @@ extern "C" fn steps() {
                     position,
                 } => {
                     shared().control.call.store(position, Relaxed);
+                    if serve::mode().perturb {
+                        soil_stack();
+                    }
                     super::compare::begin_call();
                     IN_LIBRARY.store(true, Relaxed);
                     (*library::get().calls.add(function as usize))(frame);
@@ -225,6 +228,13 @@ extern "C" fn steps() {
             }
         }
     }
+}
+
+/// Overwrites what the next call will take for its frames.
+#[cold]
+#[inline(never)]
+fn soil_stack() {
+    std::hint::black_box(&mut [0x41u8; 32 << 10]);
 }
 
 unsafe fn integer(at: u64, size: u8) -> u64 {
@@ -281,7 +291,13 @@ unsafe fn copy(cursor: u64, to: u64, size: usize, conversion: Conversion) -> boo
 }
 
 unsafe fn note(cursor: u64, tag: u32, size: usize, string: bool) {
-    let within = heap::around(cursor).map_or(u64::MAX, |block| {
+    // An uninitialised pointer, or an integer kept in one, is seldom among these addresses.
+    const PLAUSIBLE: Range<u64> = 1 << 32..1 << 47;
+    let block = heap::around(cursor);
+    if block.is_some_and(|block| block.freed.is_some()) || !PLAUSIBLE.contains(&cursor) {
+        return;
+    }
+    let within = block.map_or(u64::MAX, |block| {
         (block.address + block.size).saturating_sub(cursor)
     });
     let addresses = (cursor..).take(size.min(MOST_NOTE_BYTES).min(within as usize));

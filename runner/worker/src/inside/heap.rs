@@ -127,7 +127,8 @@ fn carve(heap: &mut Heap, size: u64, align: u64) -> u64 {
         if size > FILLED_BYTES {
             discard(address, size);
         } else {
-            (address as *mut u8).write_bytes(FRESH, size as usize);
+            let filler = if serve::mode().perturb { !FRESH } else { FRESH };
+            (address as *mut u8).write_bytes(filler, size as usize);
         }
         ((address - HEADER) as *mut [u64; 2]).write([heap.blocks.len() as u64, CANARY]);
         ((address + size) as *mut u64).write_unaligned(CANARY);
