@@ -18,6 +18,7 @@ use crate::corpus::{self, Corpus};
 use crate::exchange::Exchange;
 use crate::job::{Budget, Progress, Team};
 use crate::ledger::Ledger;
+use crate::reference::Reference;
 use crate::settings::Settings;
 use crate::subject::Subject;
 use crate::{counted, learned, recorded, wrapper};
@@ -28,6 +29,7 @@ const EXAMPLES: &str = "\
 Examples:
   callsmith fuzz --header cJSON.h cJSON.c
   callsmith fuzz --header include/yaml.h src/*.c -I include -D HAVE_CONFIG_H --time 10m
+  callsmith fuzz --header json.h new/json.c --reference old/json.c
   callsmith fuzz --header zlib.h --build './configure && make' --exclude 'gz*'
   callsmith fuzz --header png.h --compile-commands build/compile_commands.json -l z";
 
@@ -69,7 +71,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     } else if let Some(path) = &settings.compile_commands {
         recorded::adopt(&run, &mut library, &recorded::read(path)?)?;
     }
-    let subject = Subject::prepare(&run, library)?;
+    let mut subject = Subject::prepare(&run, library)?;
+    let reference = Reference::prepare(&run, &mut subject)?;
     let inherited = learned::load(&run, subject.api())?;
     let target = subject.target(&run)?;
     subject.library.save(run.out().path())?;
@@ -89,9 +92,17 @@ pub fn run(args: &Args) -> Result<Exit> {
             seeds: &seeds,
             ..subject.plan(seed)
         };
-        campaign(context, &subject, &target, plan, inherited, budget)
+        campaign(
+            context,
+            &subject,
+            &target,
+            reference.as_ref(),
+            plan,
+            inherited,
+            budget,
+        )
     });
-    drop(target);
+    drop((target, reference));
     let exit = run.finish()?;
     result.and_then(|result| result.error).map_or(Ok(exit), Err)
 }
@@ -119,6 +130,7 @@ fn campaign(
     context: &CaseContext<'_>,
     subject: &Subject,
     target: &Target,
+    reference: Option<&Reference>,
     plan: Plan<'_>,
     inherited: Vec<Learned>,
     budget: Budget,
@@ -128,6 +140,7 @@ fn campaign(
         context,
         subject,
         target,
+        reference,
         plan,
         budget,
         started: Instant::now(),
@@ -174,6 +187,11 @@ fn sum_up(team: &Team<'_>, failure: Option<Error>) -> Result<CaseResult> {
         counted(bugs, "bug"),
         counted(findings.len() - bugs, "case"),
     ));
+    if team.reference.is_some() {
+        let compared = counted(progress.compared as usize, "program");
+        run.note(format!("compared {compared} with the reference"));
+        run.events().set_extra("compared", json!(progress.compared));
+    }
     (run.events()).set_extra("coverage_over_time", json!(progress.timeline));
     run.events().set_extra("edges", json!(progress.edges));
     let (group, name) = (team.context.group, team.context.name);

@@ -16,6 +16,7 @@ use serde::Serialize;
 use crate::corpus::{self, Corpus};
 use crate::exchange::{Exchange, Message, Port};
 use crate::ledger::{Fate, Ledger};
+use crate::reference::{Reference, Rival};
 use crate::saved::Saved;
 use crate::subject::Subject;
 use crate::{counted, learned};
@@ -39,6 +40,7 @@ pub struct Team<'a> {
     pub context: &'a CaseContext<'a>,
     pub subject: &'a Subject,
     pub target: &'a Target,
+    pub reference: Option<&'a Reference>,
     pub plan: Plan<'a>,
     pub budget: Budget,
     pub started: Instant,
@@ -58,6 +60,8 @@ pub struct Team<'a> {
 pub struct Progress {
     /// By job.
     pub executions: Vec<u64>,
+    /// How many programs the jobs that have ended ran on the reference too.
+    pub compared: u64,
     pub edges: Edges,
     pub timeline: Vec<Point>,
     pub learned: Vec<Learned>,
@@ -79,7 +83,8 @@ pub struct Point {
 struct Job<'t, 'a> {
     team: &'t Team<'a>,
     index: usize,
-    campaign: Campaign<'a>,
+    campaign: Campaign<'t>,
+    rival: Option<Rival<'t>>,
     port: Port<'t>,
     /// The rules that the other jobs know too.
     shared_rules: HashSet<Clause>,
@@ -101,10 +106,20 @@ impl Team<'_> {
             ..self.plan.clone()
         };
         let lab = self.subject.lab(self.context.run, self.target)?;
+        let rival = self.reference.map(|reference| {
+            Rival::new(
+                self.context.run,
+                self.subject,
+                reference,
+                &self.ledger,
+                &plan,
+            )
+        });
         let mut job = Job {
             team: self,
             index,
             campaign: Campaign::new(lab, &plan)?,
+            rival: rival.transpose()?,
             port: self.exchange.join(index)?,
             shared_rules: HashSet::new(),
             saved_revision: None,
@@ -128,6 +143,9 @@ impl Job<'_, '_> {
             .iter()
             .for_each(|rule| self.adopt(rule.clone()));
         let misfits = (team.corpus).read(team.subject.api(), |programs| {
+            if let Some(rival) = &mut self.rival {
+                rival.resume(&mut self.campaign, &programs)?;
+            }
             self.campaign.import(programs)
         })?;
         if self.index == 0 {
@@ -198,11 +216,15 @@ impl Job<'_, '_> {
         }
         self.trade()?;
         self.campaign.settle()?;
+        self.rival.iter_mut().try_for_each(Rival::settle)?;
         self.pass_on()
     }
 
     fn pass_on(&mut self) -> Result<()> {
-        let (team, news) = (self.team, self.campaign.news());
+        let (team, mut news) = (self.team, self.campaign.news());
+        if let Some(rival) = &mut self.rival {
+            rival.keep_up(&mut self.campaign, &mut news)?;
+        }
         for program in news.programs {
             corpus::save(team.context.run, team.subject.api(), &program)?;
             self.port.send(&Message::Program(program))?;
@@ -219,6 +241,7 @@ impl Job<'_, '_> {
         let (team, (covered, total)) = (self.team, self.campaign.edges()?);
         let mut progress = lock(&team.progress);
         progress.executions[self.index] = self.campaign.executions();
+        progress.compared += (self.rival.as_ref().filter(|_| is_last)).map_or(0, Rival::compared);
         // Jobs share their corpus, so the one that is ahead has nearly all of the others' edges.
         let covered = progress.edges.covered.max(covered);
         progress.edges = Edges { covered, total };

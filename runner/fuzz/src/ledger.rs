@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use callsmith_core::fault::Kind;
 use callsmith_core::report::{Class, Finding};
 use callsmith_core::run::Run;
 use callsmith_core::{Result, lock};
@@ -13,8 +14,9 @@ use callsmith_program::c_form::{self, Assertion};
 use serde_json::json;
 
 use crate::counted;
+use crate::reference::mismatch;
 use crate::reproducer::{self, are_alike};
-use crate::saved::{self, Saved};
+use crate::saved::{self, REPRODUCER, Saved};
 use crate::subject::Subject;
 
 const UNCONFIRMED_FOLDER: &str = "unconfirmed";
@@ -77,6 +79,17 @@ impl<'a> Ledger<'a> {
             Ok(program) => program,
             Err(error) => return Ok(Fate::Skipped(format!("it no longer fits: {error}"))),
         };
+        if saved.finding.kind == Kind::Mismatch {
+            let (finding, source) = (
+                &saved.finding,
+                saved.path(self.run.out().path(), REPRODUCER),
+            );
+            let fate = mismatch::recheck(self.run, self.subject, finding, &source, written)?;
+            if matches!(fate, Fate::Shows(_)) {
+                (lock(&self.entries).findings).push((finding.id.clone(), finding.clone()));
+            }
+            return Ok(fate);
+        }
         let Some(lawful) = campaign.lawful(written.clone()) else {
             let reason = "it calls a function that is not among those to call";
             return Ok(Fate::Skipped(reason.to_owned()));
@@ -130,10 +143,7 @@ impl<'a> Ledger<'a> {
         if lock(&self.entries).outranking(&now, class).is_some() {
             return Ok(None);
         }
-        let options = c_form::Options {
-            asserts: asserts.to_vec(),
-            ..c_form::Options::for_interface(&self.subject.interface)
-        };
+        let options = self.reproducer_options(asserts);
         if class == Class::Bug {
             let source = discovery.reproducer(api, &finding, &options);
             if let Some(doubt) = reproducer::doubt(run, self.subject, &source, &finding)? {
@@ -141,6 +151,29 @@ impl<'a> Ledger<'a> {
                 return self.set_aside(finding, &source).map(|()| None);
             }
         }
+        self.keep(discovery, now, finding, &options)
+    }
+
+    pub fn reproducer_options(&self, asserts: &[Assertion]) -> c_form::Options {
+        c_form::Options {
+            asserts: asserts.to_vec(),
+            ..c_form::Options::for_interface(&self.subject.interface)
+        }
+    }
+
+    pub fn has_bug(&self, id: &str) -> bool {
+        lock(&self.entries).outranking(id, Class::Bug).is_some()
+    }
+
+    /// Saves a finding that has been checked, and returns it if it is new.
+    pub fn keep(
+        &self,
+        discovery: &Discovery,
+        now: String,
+        mut finding: Finding,
+        options: &c_form::Options,
+    ) -> Result<Option<Finding>> {
+        let (run, api, class) = (self.run, self.subject.api(), finding.class);
         let mut entries = lock(&self.entries);
         // Another job may have got there while the reproducer ran.
         if entries.outranking(&now, class).is_some() {
@@ -149,7 +182,7 @@ impl<'a> Ledger<'a> {
         let out = run.out().path();
         // A bug that was fixed stays on disk as a regression test.
         if class == Class::Bug || Saved::find(out, &finding.id)?.is_none_or(|old| !old.is_bug()) {
-            discovery.save(run, api, &mut finding, &options)?;
+            discovery.save(run, api, &mut finding, options)?;
             let saved = Saved {
                 finding: finding.clone(),
                 freed: discovery.freed.clone(),
@@ -161,7 +194,7 @@ impl<'a> Ledger<'a> {
         Ok(Some(finding))
     }
 
-    fn set_aside(&self, mut finding: Finding, source: &str) -> Result<()> {
+    pub fn set_aside(&self, mut finding: Finding, source: &str) -> Result<()> {
         let name = Path::new(UNCONFIRMED_FOLDER).join(format!("{}.c", finding.id));
         finding.reproducer = Some(self.run.out().write(name, source)?.display().to_string());
         let mut entries = lock(&self.entries);

@@ -12,6 +12,7 @@ mod library;
 mod linkage;
 mod merge;
 mod recorded;
+mod reference;
 pub mod replay;
 pub mod repro;
 mod reproducer;

@@ -20,6 +20,9 @@ pub struct Library {
     /// The flags that the headers need.
     pub header_flags: Vec<String>,
     pub sources: Vec<Source>,
+    /// The sources of another implementation, to compare this one with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reference: Vec<Source>,
     /// Archives, shared libraries and objects to link with.
     pub prebuilt: Vec<PathBuf>,
     pub link_flags: Vec<String>,
@@ -117,6 +120,16 @@ impl Library {
             ..self.clone()
         };
         write_versioned(&out.join(FILE_NAME), &library)
+    }
+
+    /// The other implementation, as a library of its own.
+    pub fn reference(&self) -> Option<Self> {
+        (!self.reference.is_empty()).then(|| Self {
+            sources: self.reference.clone(),
+            reference: Vec::new(),
+            rules: Vec::new(),
+            ..self.clone()
+        })
     }
 
     /// One of the library's paths, as seen from the current folder.

@@ -10,6 +10,7 @@ use callsmith_core::{Error, Exit, Result, files, text};
 
 use crate::flags;
 use crate::library::{CampaignArgs, Library};
+use crate::reference::mismatch;
 use crate::reproducer::{findings_of, shows};
 use crate::saved::{REPRODUCER, Saved};
 use crate::subject::Subject;
@@ -54,18 +55,18 @@ pub fn run(args: &Args) -> Result<Exit> {
     };
     let source = saved.path(out, REPRODUCER);
     run.note(format!("{}\n\n{}", saved.finding, text::read(&source)?));
+    let (library, expected) = mismatch::showing(library, &saved.finding)?;
     let subject = Subject::prepare(&run, library)?;
     if let Some(command) = plain_command(&subject.library, &source) {
         run.note(format!("to build it yourself:\n  {command}\n"));
     }
-    let seen =
-        findings_of(&run, &subject, &source, &saved.finding).map_err(|error| match error {
-            Error::Input(_) => {
-                error.with_hint("after the headers move, `callsmith replay` writes it anew")
-            }
-            other => other,
-        })?;
-    Ok(judge(&run, &seen, &saved.finding))
+    let seen = findings_of(&run, &subject, &source, &expected).map_err(|error| match error {
+        Error::Input(_) => {
+            error.with_hint("after the headers move, `callsmith replay` writes it anew")
+        }
+        other => other,
+    })?;
+    Ok(judge(&run, &seen, &expected))
 }
 
 fn judge(run: &Run, seen: &[Finding], expected: &Finding) -> Exit {

@@ -31,6 +31,18 @@ pub struct Settings {
     #[arg(skip)]
     #[serde(skip)]
     pub build_folder: PathBuf,
+    /// Compare with another implementation of the headers, whose source files these are
+    #[arg(long, value_name = "SOURCE", num_args = 1..)]
+    #[serde(deserialize_with = "one_or_many")]
+    pub reference: Vec<PathBuf>,
+    /// A further flag for compiling the reference alone
+    #[arg(
+        long = "reference-cflag",
+        value_name = "FLAG",
+        allow_hyphen_values = true
+    )]
+    #[serde(deserialize_with = "one_or_many")]
+    pub reference_cflags: Vec<String>,
     /// A folder to search for headers
     #[arg(short = 'I', long, value_name = "DIR")]
     #[serde(deserialize_with = "one_or_many")]
@@ -136,6 +148,12 @@ impl Settings {
             build: origin.build.clone(),
             build_folder: origin_folder.to_owned(),
             headers: paths(&self.headers, values.headers),
+            reference: paths(&self.reference, values.reference),
+            reference_cflags: [
+                flags::anchored(&values.reference_cflags, &folder),
+                self.reference_cflags.clone(),
+            ]
+            .concat(),
             include: folders(&self.include, &values.include),
             library_path: folders(&self.library_path, &values.library_path),
             define: [values.define, self.define.clone()].concat(),
@@ -182,11 +200,22 @@ impl Settings {
             file,
             flags: flags.clone(),
         };
+        let reference = self.reference.iter().map(|file| Source {
+            flags: [&self.reference_cflags[..], &flags].concat(),
+            ..source(file.clone())
+        });
+        if let Some(path) = self.reference.iter().find(|path| is_prebuilt(path)) {
+            let cause = "callsmith compiles the reference itself: name its source files";
+            return Err(Error::input_at(path, 0, 0, cause));
+        } else if self.reference.is_empty() && !self.reference_cflags.is_empty() {
+            return Err(Error::input("--reference-cflag needs --reference"));
+        }
         let stem = first_header.file_stem().unwrap_or_default();
         Ok(Library {
             name: (self.name.clone()).unwrap_or_else(|| stem.display().to_string()),
             root: std::env::current_dir().or_input("find", ".")?,
             headers: self.headers.clone(),
+            reference: reference.collect(),
             sources: sources.into_iter().map(source).collect(),
             header_flags: flags,
             prebuilt,

@@ -16,6 +16,7 @@ mod manual;
 mod merge;
 mod native;
 mod page;
+mod reference;
 mod repeat;
 mod reports;
 mod suite;

@@ -16,8 +16,7 @@ static TOOLCHAIN: LazyLock<Toolchain> = LazyLock::new(|| Toolchain::find().unwra
 static RUNTIME: LazyLock<PathBuf> = LazyLock::new(|| TOOLCHAIN.asan_runtime().unwrap());
 
 /// LeakSanitizer and the symboliser need other processes, which the sandbox refuses.
-const ASAN_OPTIONS: &str =
-    "detect_leaks=0:symbolize=0";
+const ASAN_OPTIONS: &str = "detect_leaks=0:symbolize=0";
 
 /// Runs clang in `folder`, with ASan.
 #[track_caller]

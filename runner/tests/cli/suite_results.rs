@@ -103,7 +103,9 @@ fn every_bugs_reproducer_builds_with_the_library_alone_and_fails() {
             let is_shown = match kind {
                 "abort" | "assertion" => outcome.ending == Ending::Signalled(6),
                 "timeout" => outcome.ending == Ending::TimedOut,
-                "leak" | "out-of-memory" => outcome.ending == Ending::Exited(1) && printed.is_empty(),
+                "leak" | "out-of-memory" => {
+                    outcome.ending == Ending::Exited(1) && printed.is_empty()
+                }
                 "undefined-behavior" => printed.contains("runtime error"),
                 "illegal-instruction" | "signal" => matches!(outcome.ending, Ending::Signalled(_)),
                 _ => printed.contains("AddressSanitizer"),

@@ -117,18 +117,17 @@ impl<'a> Writer<'a> {
             } else {
                 format!("{} = {invocation}", declare(&type_name, &name))
             };
-            statements.extend(
-                asserts
-                    .into_iter()
-                    .map(|assertion| self.assertion(&name, result.ty, assertion.equal, assertion.value)),
-            );
+            statements.extend(asserts.into_iter().map(|assertion| {
+                self.assertion(&name, result.ty, assertion.equal, assertion.value)
+            }));
             self.kept.insert(
                 (call.id, Origin::Result),
                 (Expression::in_slot(self.api, name, result), result.ty),
             );
         }
         if notes_return {
-            self.source.statement(format!("volatile int {RETURNED} = 0"));
+            self.source
+                .statement(format!("volatile int {RETURNED} = 0"));
             statements.push(format!("{RETURNED} = 1"));
         }
         match &statements[..] {

@@ -1,0 +1,318 @@
+//! A job's second campaign, on the reference, and the comparing of what both campaigns try.
+//!
+//! The one value that makes a difference may be named in either implementation, so each needs a
+//! search that its own comparisons guide.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use callsmith_core::fault::{Fault, Kind};
+use callsmith_core::report::{Class, Finding};
+use callsmith_core::run::Run;
+use callsmith_core::{Error, Result, interrupt};
+use callsmith_engine::{Campaign, Discovery, Lab, News, Plan, Trial};
+use callsmith_program::Program;
+use callsmith_program::c_form::Expectation;
+use callsmith_worker::End;
+
+use super::Reference;
+use super::difference::{Difference, Topic, last_call};
+use super::mismatch::{self, Side};
+use super::pair::Pair;
+use super::readings::Readings;
+use crate::ledger::Ledger;
+use crate::saved::REPRODUCER;
+use crate::subject::Subject;
+
+/// One mutant in this many is compared, which costs several times as much as trying it.
+const SAMPLED: usize = 8;
+/// A special value often only changes an object. So each new program, and each that a comparison
+/// asked for, is compared with this many different endings of this many further calls.
+const ENDINGS: usize = 2;
+const ENDING_CALLS: usize = 3;
+const MINIMISING_ATTEMPTS: usize = 600;
+/// The time that a fault gets to repeat. The other side gets less, so that a hang is no close call.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Rival<'a> {
+    run: &'a Run,
+    subject: &'a Subject,
+    reference: &'a Subject,
+    ledger: &'a Ledger<'a>,
+    campaign: Campaign<'a>,
+    pair: Pair<'a>,
+    /// How often each difference has been seen; none for one that has been reported.
+    sightings: HashMap<Topic, Option<u32>>,
+}
+
+impl<'a> Rival<'a> {
+    pub fn new(
+        run: &'a Run,
+        subject: &'a Subject,
+        reference: &'a Reference,
+        ledger: &'a Ledger<'a>,
+        plan: &Plan<'a>,
+    ) -> Result<Self> {
+        let plan = Plan {
+            seed: !plan.seed,
+            ..plan.clone()
+        };
+        Ok(Self {
+            run,
+            subject,
+            reference: &reference.subject,
+            ledger,
+            campaign: Campaign::new(reference.subject.lab(run, &reference.target)?, &plan)?,
+            pair: Pair::new(Readings::new(subject.api(), &subject.rules)),
+            sightings: HashMap::new(),
+        })
+    }
+
+    /// How many programs have run on both sides.
+    pub fn compared(&self) -> u64 {
+        self.pair.compared
+    }
+
+    /// Compares the programs of a saved corpus, and searches on from them.
+    pub fn resume(&mut self, main: &mut Campaign<'a>, programs: &[Program]) -> Result<()> {
+        let lawful = programs
+            .iter()
+            .filter_map(|saved| main.lawful(saved.clone()));
+        let lawful: Vec<_> = lawful.collect();
+        self.compare(main, &lawful)?;
+        self.campaign.import(lawful)
+    }
+
+    pub fn settle(&mut self) -> Result<()> {
+        self.campaign.settle()
+    }
+
+    /// Takes a step to match one of the library's campaign, whose `news` gains the reference's new
+    /// programs and loses the bugs that turn out to be mismatches.
+    pub fn keep_up(&mut self, main: &mut Campaign<'a>, news: &mut News) -> Result<()> {
+        self.campaign.step()?;
+        let own = self.campaign.news();
+        let programs = [
+            candidates(main, &news.programs),
+            candidates(&mut self.campaign, &own.programs),
+        ];
+        self.compare(main, &programs.concat())?;
+        self.campaign.import(news.programs.clone())?;
+        main.import(own.programs.clone())?;
+        news.programs.extend(own.programs);
+        // Misuse of the reference lies outside the contract, whatever the library makes of it.
+        for bug in (own.discoveries.iter()).filter(|found| found.class == Class::Bug) {
+            self.report_fault(main, Side::Reference, &bug.program, Some(bug.fault.kind))?;
+        }
+        for found in std::mem::take(&mut news.discoveries) {
+            let kind = Some(found.fault.kind);
+            if found.class != Class::Bug
+                || !self.report_fault(main, Side::Library, &found.program, kind)?
+            {
+                news.discoveries.push(found);
+            }
+        }
+        Ok(())
+    }
+
+    fn compare(&mut self, main: &mut Campaign<'a>, programs: &[Program]) -> Result<()> {
+        let found = (self.pair).compare(&mut [main.lab(), self.campaign.lab()], programs)?;
+        for (program, differences) in programs.iter().zip(found) {
+            for difference in differences {
+                // All that follows a known difference may only be its effect.
+                let topic = self.sightings.entry(difference.topic.clone());
+                let Some(sightings) = topic.or_insert(Some(0)) else {
+                    break;
+                };
+                // One that is seldom real gets ever less attention.
+                *sightings = sightings.saturating_add(1);
+                if (*sightings < 8 || sightings.is_power_of_two())
+                    && self.look_into(main, program, &difference)?
+                {
+                    self.sightings.insert(difference.topic, None);
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns whether the difference is real, and so has been reported.
+    fn look_into(
+        &mut self,
+        main: &mut Campaign<'a>,
+        program: &Program,
+        difference: &Difference,
+    ) -> Result<bool> {
+        interrupt::check()?;
+        let (topic, whole) = (&difference.topic, up_to(program, difference.call));
+        if self.ledger.has_bug(&mismatch::id(self.subject, topic)) {
+            return Ok(true);
+        }
+        if difference.values.is_some() && self.steady(main, &whole, topic)?.is_none() {
+            return Ok(false);
+        }
+        // It is the reference's rules that a smaller program must keep to.
+        let mut smallest = whole.clone();
+        (self.campaign).minimise(&mut smallest, MINIMISING_ATTEMPTS, |lab, variant| {
+            let found =
+                (self.pair).compare(&mut [main.lab(), lab], std::slice::from_ref(variant))?;
+            Ok(found[0].iter().any(|found| found.topic == *topic))
+        })?;
+        for program in [smallest, whole] {
+            let is_reported = match difference.values {
+                Some(_) => self.report_values(main, &program, topic)?,
+                None => {
+                    self.report_fault(main, Side::Library, &program, None)?
+                        || self.report_fault(main, Side::Reference, &program, Some(Kind::Exit))?
+                }
+            };
+            if is_reported {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn steady(
+        &mut self,
+        main: &mut Campaign<'a>,
+        program: &Program,
+        topic: &Topic,
+    ) -> Result<Option<Difference>> {
+        let labs = &mut [main.lab(), self.campaign.lab()];
+        let steady = self.pair.steady_differences(labs, program)?;
+        Ok(steady.into_iter().find(|found| found.topic == *topic))
+    }
+
+    fn report_values(
+        &mut self,
+        main: &mut Campaign<'a>,
+        program: &Program,
+        topic: &Topic,
+    ) -> Result<bool> {
+        let (program, trial, _) = confirm(main.lab(), program.clone())?;
+        let Some(Difference {
+            call,
+            values: Some(values),
+            ..
+        }) = self.steady(main, &program, topic)?
+        else {
+            return Ok(false);
+        };
+        let program = up_to(&program, call);
+        let (finding, expectation) = mismatch::of_values(self.subject, &program, topic, values);
+        let discovery = Discovery {
+            class: Class::Bug,
+            fault: Fault::new(Kind::Mismatch, ""),
+            function: topic.function,
+            program,
+            evidence: finding.detail.clone(),
+            freed: trial.freed(),
+        };
+        self.report(main, &discovery, finding, Some(expectation))
+    }
+
+    /// Reports the fault that `program` has on `side`, of `kind` if that is given, unless the other
+    /// side shares it. Returns whether it is a mismatch.
+    fn report_fault(
+        &mut self,
+        main: &mut Campaign<'a>,
+        side: Side,
+        program: &Program,
+        kind: Option<Kind>,
+    ) -> Result<bool> {
+        let mut labs = [main.lab(), self.campaign.lab()];
+        labs.rotate_left(side as usize);
+        let (program, trial, faults) = confirm(labs[0], program.clone())?;
+        let position = last_call(&trial.outcome);
+        let is_wanted = |fault: &Fault| kind.map_or(position.is_some(), |kind| kind == fault.kind);
+        let call = program
+            .calls
+            .get(position.unwrap_or(usize::MAX))
+            .or(program.calls.last());
+        let (Some(fault), Some(call)) = (faults.into_iter().rfind(is_wanted), call) else {
+            return Ok(false);
+        };
+        let (other, theirs) = labs[1].confirm(&program, PATIENCE / 8)?;
+        if !matches!(other.outcome.end, End::Returned)
+            || other.outcome.skipped != 0
+            || (theirs.iter()).any(|theirs| mismatch::rules_out(theirs.kind, fault.kind))
+        {
+            return Ok(false);
+        }
+        let mut discovery = Discovery {
+            class: Class::Bug,
+            fault,
+            function: call.function,
+            program,
+            evidence: String::new(),
+            freed: trial.freed(),
+        };
+        let (scope, api) = (&self.subject.library.name, self.subject.api());
+        let finding = mismatch::of_fault(self.run, scope, api, &discovery, side);
+        discovery.evidence.clone_from(&finding.detail);
+        Ok(self.ledger.has_bug(&finding.id) || self.report(main, &discovery, finding, None)?)
+    }
+
+    /// Enters a mismatch if its reproducer shows it, and returns whether it does.
+    fn report(
+        &self,
+        main: &mut Campaign<'a>,
+        discovery: &Discovery,
+        mut finding: Finding,
+        expectation: Option<Expectation>,
+    ) -> Result<bool> {
+        let mut options = self.ledger.reproducer_options(&main.lab().asserts);
+        options.expectation = expectation;
+        let source = discovery.reproducer(self.subject.api(), &finding, &options);
+        let path = self.run.builder()?.generated(REPRODUCER, &*source)?;
+        let doubt = match mismatch::doubt(self.run, [self.subject, self.reference], &path, &finding)
+        {
+            Err(error @ Error::Input(_)) => Some(error.to_string()),
+            other => other?,
+        };
+        if let Some(doubt) = doubt {
+            finding.evidence = doubt;
+            return self.ledger.set_aside(finding, &source).map(|()| false);
+        }
+        if let Some(new) = (self.ledger).keep(discovery, finding.id.clone(), finding, &options)? {
+            self.run.note(format!("{new}\n"));
+        }
+        Ok(true)
+    }
+}
+
+/// The programs of a campaign's latest step that are worth comparing.
+fn candidates(campaign: &mut Campaign<'_>, new: &[Program]) -> Vec<Program> {
+    let mut programs: Vec<_> = campaign.latest().iter().step_by(SAMPLED).cloned().collect();
+    for program in campaign.aimed().iter().chain(new) {
+        programs.extend((0..ENDINGS).map(|_| campaign.continued(program, ENDING_CALLS)));
+    }
+    programs
+}
+
+fn up_to(program: &Program, last: usize) -> Program {
+    let mut shorter = program.clone();
+    shorter.calls.truncate(last + 1);
+    shorter
+}
+
+/// Runs `program` in a new process, less the calls that do not run. An exit is among its faults.
+fn confirm(lab: &mut Lab<'_>, mut program: Program) -> Result<(Program, Trial, Vec<Fault>)> {
+    loop {
+        let (trial, mut faults) = lab.confirm(&program, PATIENCE)?;
+        match trial.as_run(&program) {
+            Some(shorter) => program = shorter,
+            None => {
+                if let End::Exited { status, .. } = trial.outcome.end {
+                    faults.push(Fault::new(
+                        Kind::Exit,
+                        format!("it exits with status {status}"),
+                    ));
+                }
+                return Ok((program, trial, faults));
+            }
+        }
+    }
+}
