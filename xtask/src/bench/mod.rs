@@ -1,6 +1,7 @@
 //! The benchmarks. Each prints Markdown, and keeps its files under `target/bench`.
 
 mod callsmith;
+mod diff;
 mod grade;
 mod learner;
 mod libraries;
@@ -24,7 +25,7 @@ use crate::shell;
 #[derive(Debug, Args)]
 pub struct Options {
     /// What to run
-    #[arg(default_values = ["speed", "suite", "learner", "grade", "libraries"])]
+    #[arg(default_values = ["speed", "suite", "learner", "grade", "diff", "libraries"])]
     names: Vec<Name>,
     /// How many seeds to run [default: each benchmark's own, which it prints]
     #[arg(long, value_parser = value_parser!(u32).range(1..))]
@@ -47,6 +48,8 @@ enum Name {
     Learner,
     /// What grading costs beside valgrind, a plain build and the compiler
     Grade,
+    /// `callsmith diff` on saved outputs, beside a shell loop
+    Diff,
     /// Speed and coverage beside libFuzzer and AFL++, on real libraries
     Libraries,
     /// Only fetch the real libraries, and print the command that fuzzes each
@@ -59,8 +62,8 @@ impl Name {
         const UNPACKER: Need = ("dpkg-source", "dpkg-dev");
         match self {
             Name::Speed => &[SANDBOX],
-            Name::Suite | Name::Learner => &[],
             Name::Grade => &[SANDBOX, ("valgrind", "valgrind")],
+            Name::Suite | Name::Learner | Name::Diff => &[],
             Name::Libraries => &[SANDBOX, UNPACKER, ("afl-fuzz", "afl++")],
             Name::Fetch => &[UNPACKER],
         }
@@ -101,6 +104,7 @@ pub fn run(options: &Options) -> Result<()> {
         Name::Suite => suite::run(&bench),
         Name::Learner => learner::run(&bench),
         Name::Grade => grade::run(&bench),
+        Name::Diff => diff::run(&bench),
         Name::Libraries => libraries::run(&bench),
         Name::Fetch => libraries::print_commands(options),
     })

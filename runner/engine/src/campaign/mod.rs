@@ -241,7 +241,8 @@ impl<'a> Campaign<'a> {
         &mut self.search.lab
     }
 
-    /// Makes `program` as small as it can be while `keeps` holds, and within the rules.
+    /// Makes `program` as small as it can be while `keeps` holds, and within the written rules.
+    /// Pointers may become NULL and arrays shorter, so `keeps` must refuse a program that faults anew.
     pub fn minimise(
         &mut self,
         program: &mut Program,
@@ -253,7 +254,7 @@ impl<'a> Campaign<'a> {
             author,
             keeps: &mut |variant| keeps(lab, variant),
             budget: attempts,
-            bold: false,
+            bold: true,
             repairs: true,
         }
         .all(program)

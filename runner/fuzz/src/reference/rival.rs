@@ -100,13 +100,12 @@ impl<'a> Rival<'a> {
         self.campaign.import(news.programs.clone())?;
         main.import(own.programs.clone())?;
         news.programs.extend(own.programs);
-        // Misuse of the reference lies outside the contract, whatever the library makes of it.
-        for bug in (own.discoveries.iter()).filter(|found| found.class == Class::Bug) {
+        for bug in (own.discoveries.iter()).filter(|found| is_own_doing(found)) {
             self.report_fault(main, Side::Reference, &bug.program, Some(bug.fault.kind))?;
         }
         for found in std::mem::take(&mut news.discoveries) {
             let kind = Some(found.fault.kind);
-            if found.class != Class::Bug
+            if !is_own_doing(&found)
                 || !self.report_fault(main, Side::Library, &found.program, kind)?
             {
                 news.discoveries.push(found);
@@ -290,6 +289,18 @@ fn candidates(campaign: &mut Campaign<'_>, new: &[Program]) -> Vec<Program> {
         programs.extend((0..ENDINGS).map(|_| campaign.continued(program, ENDING_CALLS)));
     }
     programs
+}
+
+/// Whether a fault on one side only would be that side's doing. Misuse mostly is not: the other side
+/// may just be lucky with a freed or short argument. But what the calls do to one side's own memory,
+/// or an abort, is a difference even if it takes an extreme argument.
+fn is_own_doing(found: &Discovery) -> bool {
+    match found.fault.kind {
+        _ if found.class == Class::Bug => true,
+        Kind::HeapBufferOverflow => !found.fault.allocated_at.is_empty(),
+        Kind::Abort | Kind::GlobalBufferOverflow | Kind::StackBufferOverflow => true,
+        _ => false,
+    }
 }
 
 fn up_to(program: &Program, last: usize) -> Program {
