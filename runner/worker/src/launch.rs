@@ -34,7 +34,7 @@ const LOAD_TIME: Duration = Duration::from_secs(20);
 /// of an ASan older than 17 finds the program where it wants its heap, and crashes.
 const ATTEMPTS: u32 = 12;
 const MOST_SHOWN_BYTES: u64 = 4 << 10;
-const STACK_BYTES: u64 = 8 << 20;
+pub const STACK_BYTES: u64 = 8 << 20;
 
 pub struct Parent {
     pub process: Child,

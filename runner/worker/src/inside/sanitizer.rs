@@ -2,7 +2,9 @@
 
 use std::ffi::{CStr, c_int, c_void};
 
-use super::{Global, faults};
+use super::{Global, faults, serve};
+use crate::launch::STACK_BYTES;
+use crate::layout::PAGE;
 use crate::shared::descriptor;
 
 pub struct Sanitizer {
@@ -52,6 +54,28 @@ pub fn log_size() -> u64 {
     get().map_or(0, |_| {
         unsafe { libc::lseek(descriptor::LOG, 0, libc::SEEK_END) }.max(0) as u64
     })
+}
+
+/// Takes the C library's place in this program. A newer UBSan asks where the stack is before each
+/// backtrace, and dies without an answer. The C library looks in `/proc`, where a worker may not.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pthread_getattr_np(
+    thread: libc::pthread_t,
+    attributes: *mut libc::pthread_attr_t,
+) -> c_int {
+    type Real = unsafe extern "C" fn(libc::pthread_t, *mut libc::pthread_attr_t) -> c_int;
+    // SAFETY: the caller's arguments go to the function that they were meant for.
+    unsafe {
+        let real: Option<Real> =
+            std::mem::transmute(libc::dlsym(libc::RTLD_NEXT, c"pthread_getattr_np".as_ptr()));
+        let status = real.map_or(libc::ENOSYS, |real| real(thread, attributes));
+        if status != libc::EACCES || serve::stack_top() == 0 {
+            return status;
+        }
+        let bottom = serve::stack_top().next_multiple_of(PAGE) - STACK_BYTES;
+        libc::pthread_attr_init(attributes);
+        libc::pthread_attr_setstack(attributes, bottom as *mut c_void, STACK_BYTES as usize)
+    }
 }
 
 fn function<F: Copy>(name: &CStr) -> Option<F> {
