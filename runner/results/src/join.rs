@@ -129,7 +129,7 @@ fn join_case(left: CaseResult, right: CaseResult) -> CaseResult {
     kept
 }
 
-/// Lists are joined. Of any other value, the first is kept.
+/// Lists are joined, and the counts in a `table` are added. Of any other value, the first is kept.
 fn join_extra(whole: &mut Map<String, Value>, part: Map<String, Value>) {
     for (key, value) in part {
         match (whole.get_mut(&key), value) {
@@ -138,7 +138,22 @@ fn join_extra(whole: &mut Map<String, Value>, part: Map<String, Value>) {
                 items.extend(more);
                 keep_first(items, ToString::to_string);
             }
+            (Some(table), more) if key == "table" => add_counts(table, more),
             _ => {}
+        }
+    }
+}
+
+fn add_counts(whole: &mut Value, part: Value) {
+    match (whole, part) {
+        (Value::Object(rows), Value::Object(more)) => {
+            for (name, row) in more {
+                add_counts(rows.entry(name).or_insert(Value::Null), row);
+            }
+        }
+        (whole, part) => {
+            let counts = whole.as_u64().zip(part.as_u64());
+            *whole = counts.map_or(part, |(left, right)| left.saturating_add(right).into());
         }
     }
 }

@@ -273,6 +273,16 @@ fn selections_samples_and_shards() {
     let mut shards = [select(&["--shard", "1/2"]), select(&["--shard", "2/2"])].concat();
     shards.sort();
     assert_eq!(shards, select(&[]));
+    let table = project.report()["table"].clone();
+    for (shard, out) in [("1/2", "one"), ("2/2", "two")] {
+        project
+            .run(&["juliet", "suite", "--shard", shard, "--out", out])
+            .exits(0);
+    }
+    project
+        .run(&["merge", "one", "two", "--out", "both"])
+        .exits(0);
+    assert_eq!(project.json("both/report.json")["table"], table);
     project
         .run(&["juliet", "suite", "999"])
         .exits(2)
