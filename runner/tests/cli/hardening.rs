@@ -266,11 +266,20 @@ fn a_kernel_without_landlock_stops_the_run_and_random_addresses_do_not_change_it
 #[test]
 fn input_beyond_a_limit_is_refused_with_its_cause() {
     let project = library(&format!("void test_a(int {}p);", "*".repeat(101)), "");
-    run(&project, "list").exits(2).says("lib.h:1:6").says("more than 100 levels");
+    run(&project, "list")
+        .exits(2)
+        .says("lib.h:1:6")
+        .says("more than 100 levels");
     project.write("testsuite/lib/lib.h", HEADER);
-    for (name, line, limit) in [("testsuite/lib/dict", "list", "64.00 MiB"), ("r.json", "report r.json", "2.00 GiB")] {
+    for (name, line, limit) in [
+        ("testsuite/lib/dict", "list", "64.00 MiB"),
+        ("r.json", "report r.json", "2.00 GiB"),
+    ] {
         // The file is one hole, and takes no room.
-        fs::File::create(project.path(name)).unwrap().set_len(3 << 30).unwrap();
+        fs::File::create(project.path(name))
+            .unwrap()
+            .set_len(3 << 30)
+            .unwrap();
         run(&project, line).exits(2).says(name).says(limit);
     }
 }

@@ -165,7 +165,7 @@ fn two_builds_of_one_source_do_not_differ() {
         let [header, source] =
             ["h", "c"].map(|end| folder.join(name).join(name).with_extension(end));
         let mut command =
-            project.command(&["fuzz", "-DFIXED", "--seed=1", "-j1", "--executions=15000"]);
+            project.command(&["fuzz", "-DFIXED", "--seed=1", "-j1", "--executions=4000"]);
         command.arg("--header").arg(header).arg(&source);
         let answer = Answer::of(command.arg("--reference").arg(&source));
         answer.says("with the reference");

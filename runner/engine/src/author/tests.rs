@@ -23,7 +23,7 @@ const MUTATIONS: usize = 150;
 static LIBRARY: LazyLock<(Target, Vec<Clause>)> = LazyLock::new(|| {
     let here = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/author");
     let cache = tempfile::tempdir().unwrap();
-    let builder = Builder::new(cache.path().to_owned(), Toolchain::find().unwrap());
+    let builder = Builder::new(cache.path(), Toolchain::find().unwrap());
     let request = Request {
         headers: vec![here.join("tests.h")],
         flags: Vec::new(),

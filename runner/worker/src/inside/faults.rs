@@ -199,8 +199,8 @@ fn finish(end: End, harmless: bool) -> ! {
 /// The first return address into the library, for a fault in code without frame pointers.
 fn nearest_caller(stack_pointer: u64) -> Option<u32> {
     let words = (stack_pointer..serve::stack_top()).step_by(8).take(1024);
-    // SAFETY: a fault here is survived.
     let mut callers = words.filter_map(|at| {
+        // SAFETY: a fault here is survived.
         library::offset(unsafe { (at as *const u64).read_volatile() }.wrapping_sub(1))
     });
     callers.find(|&offset| !library::is_glue(offset))
@@ -208,7 +208,7 @@ fn nearest_caller(stack_pointer: u64) -> Option<u32> {
 
 fn follow_frames(stack: &mut Stack, mut frame: u64, mut lowest: u64) {
     while stack.len() < QUICK_FRAMES
-        && frame % 8 == 0
+        && frame.is_multiple_of(8)
         && (lowest.max(1)..serve::stack_top()).contains(&frame)
     {
         // SAFETY: the frame lies within the stack.

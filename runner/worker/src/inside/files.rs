@@ -214,10 +214,11 @@ pub extern "C" fn socket_type(descriptor: c_int) -> c_int {
 }
 
 pub unsafe extern "C" fn open_path(path: *const c_char, flags: c_int) -> *const c_char {
-    // SAFETY: as in `name_of`. The system answers NULL with an error, not a fault.
+    // The system answers NULL with an error, not a fault.
     let name = if path.is_null() {
         &[]
     } else {
+        // SAFETY: as in `name_of`.
         unsafe { name_of(path) }
     };
     let write = flags & libc::O_ACCMODE != libc::O_RDONLY;

@@ -24,7 +24,7 @@ pub fn get() -> Option<&'static Sanitizer> {
 }
 
 pub fn find() {
-    let all = || {
+    fn all() -> Option<Sanitizer> {
         Some(Sanitizer {
             poison: function(c"__asan_poison_memory_region")?,
             unpoison: function(c"__asan_unpoison_memory_region")?,
@@ -33,7 +33,7 @@ pub fn find() {
             set_report_descriptor: function(c"__sanitizer_set_report_fd")?,
             set_death_callback: function(c"__sanitizer_set_death_callback")?,
         })
-    };
+    }
     *SANITIZER.get() = all();
     if let Some(sanitizer) = get() {
         (sanitizer.set_report_descriptor)(descriptor::LOG as usize);
@@ -50,8 +50,8 @@ pub fn attach() {
 
 /// How much has been written to the log.
 pub fn log_size() -> u64 {
-    // SAFETY: no memory is involved.
     get().map_or(0, |_| {
+        // SAFETY: no memory is involved.
         unsafe { libc::lseek(descriptor::LOG, 0, libc::SEEK_END) }.max(0) as u64
     })
 }
