@@ -65,6 +65,8 @@ pub struct Lab<'t> {
     pub executions: u64,
     /// After this moment, as after Ctrl-C, every run fails with [`Error::Interrupted`].
     pub deadline: Option<Instant>,
+    /// The time spent waiting for the sanitized build, by which the deadline was put off.
+    pub waited: Duration,
     workers: [Option<Worker>; 2],
     scratch: TempDir,
     batch: Batch,
@@ -80,6 +82,7 @@ impl<'t> Lab<'t> {
             asserts: Vec::new(),
             executions: 0,
             deadline: None,
+            waited: Duration::ZERO,
             workers: [None, None],
             scratch,
             batch: Batch::default(),
@@ -108,7 +111,11 @@ impl<'t> Lab<'t> {
                 let image = if build == Build::Fast {
                     self.target.fast()
                 } else {
-                    self.target.sanitized()?
+                    let asked = Instant::now();
+                    let image = self.target.sanitized()?;
+                    self.waited = asked.elapsed();
+                    self.deadline = self.deadline.and_then(|end| end.checked_add(self.waited));
+                    image
                 };
                 let scratch = self.scratch.path().join((build as usize).to_string());
                 std::fs::create_dir_all(&scratch).or_tool("create", &scratch)?;

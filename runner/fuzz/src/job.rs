@@ -200,9 +200,11 @@ impl Job<'_, '_> {
         let (budget, started) = (self.team.budget, Instant::now());
         let (before, mut next_tick) = (self.campaign.executions(), Duration::ZERO);
         self.campaign.lab().deadline = started.checked_add(budget.time.saturating_add(OVERTIME));
+        let waited_before = self.campaign.lab().waited;
         while !self.team.abandoned.load(Relaxed) {
             interrupt::check()?;
-            let elapsed = started.elapsed();
+            let waited = self.campaign.lab().waited.saturating_sub(waited_before);
+            let elapsed = started.elapsed() - waited;
             if elapsed >= budget.time || self.campaign.executions() - before >= budget.executions {
                 break;
             }
