@@ -17,8 +17,8 @@ use crate::spot;
 /// The work of one batch of mutants: enough to make the round trip to the worker negligible.
 const BATCH_COST: u64 = 600_000;
 /// Listening for distance slows every comparison, and switching it on or off rewrites the
-/// library's code, so it is done in long phases of this many executions.
-const PHASE: u64 = 1 << 15;
+/// library's code, so it is done in phases of this many executions: mostly the first few.
+const PHASE: u64 = 1 << 12;
 /// The most work that the candidates from one trace may take.
 const STUDY_COST: u64 = 2_000_000;
 const DONORS: usize = 4;
@@ -106,18 +106,12 @@ impl Search<'_> {
                 break;
             }
         }
-        let phases = if self.author.style == Style::Case {
-            4
-        } else {
-            16
+        let phase = self.lab.executions / PHASE;
+        let listens = match self.author.style {
+            Style::Case => phase < 8 || phase.is_multiple_of(if phase < 64 { 4 } else { 32 }),
+            Style::Library => phase % 64 == 15,
         };
-        let listen = if self.lab.executions / PHASE % phases
-            == u64::from(self.author.style == Style::Library) * (phases - 1)
-        {
-            Listen::Distance
-        } else {
-            Listen::No
-        };
+        let listen = if listens { Listen::Distance } else { Listen::No };
         self.run_batch(
             corpus,
             listen,
@@ -296,7 +290,7 @@ impl Search<'_> {
             for change in &changes[next..] {
                 next += 1;
                 let changed = hints::apply(&mut self.author, program, cells, change);
-                if !self.queue(changed) || self.programs.len() >= 64 && self.lab.executions < PHASE
+                if !self.queue(changed) || self.programs.len() >= 64 && self.lab.executions < 8 * PHASE
                 {
                     break;
                 }

@@ -12,8 +12,11 @@ const STAND_INS: [i128; 6] = [0, 70, 5000, 1 << 30, -1, 3];
 /// Each change is kept if the program still faults at the same place.
 pub fn unlink(bench: &mut Bench<'_, '_>, accident: &mut Accident) -> Result<()> {
     let api = bench.api;
-    for (position, spot) in accident.parts(api, |spot, value| {
-        matches!(value, Value::Link(_)) && !spot.edited
+    for (position, spot) in accident.parts(api, |spot, value| match value {
+        Value::Link(_) => !spot.edited,
+        // A struct behind a `void *` was only a guess.
+        Value::Object(object) => api.target(spot.ty) == Some(TypeId::VOID) && !api.is_plain(object.element),
+        _ => false,
     }) {
         let Some(call) = accident.program.calls.get(position) else {
             continue;

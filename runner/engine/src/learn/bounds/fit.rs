@@ -49,19 +49,18 @@ pub fn fit(
         .filter(is_quantity);
     let mut numbers = Vec::new();
     let mut suspects: Vec<Spot> = suspects.take(MOST_SUSPECTS).collect();
-    for spot in suspects.iter().cloned() {
-        let Some(number) = spot
-            .read(api, &program.calls[position].args)
-            .filter(|number| (0..LARGEST_FACTOR).contains(number))
-        else {
-            continue;
-        };
-        let with =
-            |program: &Program, number: i128| with_number(api, program, position, &spot, number);
-        if number < spot.largest(api) && array.overflows(bench, &mut with(program, number + 1))? {
-            numbers.push(spot);
-            continue;
+    let read = |program: &Program, spot: &Spot| spot.read(api, &program.calls[position].args).filter(|number| (0..LARGEST_FACTOR).contains(number));
+    for spot in &suspects {
+        if let Some(number) = read(program, spot).filter(|&number| number < spot.largest(api))
+            && array.overflows(bench, &mut with_number(api, program, position, spot, number + 1))?
+        {
+            numbers.push(spot.clone());
         }
+    }
+    let is_plain = !numbers.is_empty();
+    for spot in suspects.iter().filter(|_| !is_plain).cloned() {
+        let Some(number) = read(program, &spot) else { continue };
+        let with = |program: &Program, number: i128| with_number(api, program, position, &spot, number);
         // A fixed header may hide the number until it is larger, and a division may round it.
         let larger = (need as i128).max(number) + 9;
         let mut moved = with(program, larger);
