@@ -70,7 +70,13 @@ impl Triage {
         else {
             return Ok(());
         };
-        if self.closed.contains(&key) || !is_due(self.sightings.entry(key).or_default()) {
+        let is_closed = self.closed.contains(&key);
+        // An experiment that failed on one program may still teach a rule on another.
+        let is_at_argument =
+            crash.kind == Kind::NullDereference || crash.block.is_some_and(|block| block.site == 0);
+        if is_closed && !(is_at_argument && bench.build == Build::Fast)
+            || !is_due(self.sightings.entry(key).or_default())
+        {
             return Ok(());
         }
         let mut lawful = program.clone();
@@ -90,11 +96,14 @@ impl Triage {
             },
             _ => bench.run(program)?,
         };
-        let Some(accident) = Accident::new(program, trial) else {
+        let Some(mut accident) = Accident::new(program, trial) else {
             return bench.lab.worker(bench.build)?.restart();
         };
         let revision = bench.author.contract.revision;
-        if self.judge(bench, accident, patience)? == Some(Class::Bug) {
+        if is_closed {
+            prepare(bench, &mut accident)?;
+            first_explanation(bench, &accident, &OF_ARGUMENTS)?;
+        } else if self.judge(bench, accident, patience)? == Some(Class::Bug) {
             self.closed.insert(key);
         }
         if bench.author.contract.revision != revision {
@@ -130,14 +139,7 @@ impl Triage {
             );
         } //DBG
         let is_hang = accident.crash.kind == Kind::Timeout;
-        if !is_always_a_bug(bench, &accident.crash) {
-            learn::unlink::unlink(bench, &mut accident)?;
-        }
-        if !is_hang {
-            shrink(bench, &mut accident, |minimiser, program| {
-                minimiser.calls(program)
-            })?;
-        }
+        prepare(bench, &mut accident)?;
         let is_bug = is_always_a_bug(bench, &accident.crash);
         if let Some(evidence) =
             first_explanation(bench, &accident, &OF_ARGUMENTS)?.filter(|_| !is_bug)
@@ -482,6 +484,29 @@ impl Triage {
 /// A test counts any abort that C lets it reach, though the abort may still teach a rule.
 pub fn is_always_a_bug(bench: &Bench<'_, '_>, crash: &Crash) -> bool {
     crash.kind == Kind::Assertion || crash.kind == Kind::Abort && bench.author.style == Style::Case
+}
+
+/// Leaves the learners a small program, all of whose values they can change.
+fn prepare(bench: &mut Bench<'_, '_>, accident: &mut Accident) -> Result<()> {
+    if !is_always_a_bug(bench, &accident.crash) {
+        learn::unlink::unlink(bench, accident)?;
+    }
+    let (kind, finest) = (
+        accident.crash.kind,
+        if bench.build == Build::Fast { 8 } else { 256 },
+    );
+    match kind {
+        Kind::Timeout => Ok(()),
+        _ => shrink(bench, accident, |minimiser, program| {
+            minimiser.calls(program)?;
+            minimiser.budget = minimiser.budget.min(SANITIZED_ATTEMPTS);
+            if kind == Kind::HeapBufferOverflow {
+                minimiser.buffers(program, finest)
+            } else {
+                Ok(())
+            }
+        }),
+    }
 }
 
 fn first_explanation(

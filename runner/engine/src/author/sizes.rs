@@ -167,10 +167,36 @@ impl Author<'_> {
         index: usize,
     ) {
         let api = self.api;
+        // Whether NULL will do is a rule of its own, which a learned size must leave to be found.
+        let spares_null = rules[index].authority != Authority::Written;
+        let is_null = |scope: &Scope<'_>, array: &Spot| {
+            spares_null
+                && api.target(array.ty).is_some()
+                && !array.edited
+                && array.get(scope.values) == Some(&Value::Zero)
+        };
+        if is_null(scope, spot) {
+            return;
+        }
         let is_kept = spot.edited && spot.get(scope.values) == Some(&Value::Zero);
         let on_same_place = |rule: &&Rule| rule.place == rules[index].place;
         match rules[index].constraint() {
             Some(Constraint::Len(place)) => {
+                if spot
+                    .read(api, scope.values)
+                    .is_some_and(|number| (0..64).contains(&number))
+                    && scope
+                        .matching(api, place, &spot.items())
+                        .iter()
+                        .any(|array| is_null(scope, array))
+                    && self.style == crate::Style::Case
+                    && !rules.iter().any(|rule| {
+                        rule.place == *place && rule.constraint() == Some(&Constraint::NonNull)
+                    })
+                    && rules.iter().filter(on_same_place).count() == 1
+                {
+                    return;
+                }
                 let is_len = |rule: &Rule| matches!(rule.constraint(), Some(Constraint::Len(_)));
                 let leads = !rules[..index].iter().filter(on_same_place).any(is_len);
                 self.enforce_len(draft, scope, spot, place, leads, rules);
@@ -189,13 +215,15 @@ impl Author<'_> {
                 let low = self.amount(draft, scope, spot, low).unwrap_or(0);
                 if let Amount::Len(place) = high {
                     for array in scope.matching(api, place, &spot.items()) {
-                        self.ensure_count(
-                            draft,
-                            scope.values,
-                            &array,
-                            low.max(0) as usize + 1,
-                            false,
-                        );
+                        if !is_null(scope, &array) {
+                            self.ensure_count(
+                                draft,
+                                scope.values,
+                                &array,
+                                low.max(0) as usize + 1,
+                                false,
+                            );
+                        }
                     }
                 }
                 let Some(high) = self
@@ -447,10 +475,7 @@ impl Author<'_> {
                 && !api.is_plain(target)
                 && target != TypeId::VOID
                 && count <= 1;
-            if is_lone
-                || matches!(value, Value::File(_))
-                || self.lenient && *value == Value::Zero && !exactly
-            {
+            if is_lone || matches!(value, Value::File(_)) {
                 return;
             }
             *value = self.new_object(

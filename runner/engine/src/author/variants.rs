@@ -1,4 +1,4 @@
-//! The single changes that experiments ask for. None of them repairs the call that it changes.
+//! The single changes that experiments ask for. Unless it says so, none repairs the call that it changes.
 
 use std::sync::Arc;
 
@@ -7,7 +7,9 @@ use callsmith_program::{Call, Channel, Program, Value};
 
 use super::links::Need;
 use super::{Author, Draft};
-use crate::spot::Spot;
+use crate::spot::{self, Spot};
+
+const MOST_STRAINED: usize = 40;
 use crate::world;
 
 impl Author<'_> {
@@ -55,6 +57,43 @@ impl Author<'_> {
         let (value, at) = (make(self, &mut draft)?, draft.at);
         spot.set(&mut variant.call_mut(at).args, value);
         Some(variant)
+    }
+
+    /// Variants of `program`, which runs, that each break one thing in its last call: the quickest
+    /// way to the rules of a path that has just been reached. These are repaired.
+    pub fn strained(&mut self, program: &Program) -> Vec<Program> {
+        let (api, position) = (self.api, program.calls.len() - 1);
+        let mut variants = Vec::new();
+        let mut vary = |author: &mut Self, change: &dyn Fn(&mut Call)| {
+            let mut variant = program.clone();
+            author.edit(&mut variant, position, |_, _, call| change(call));
+            variants.extend((variant != *program).then_some(variant));
+        };
+        for (spot, value) in spot::all(api, &program.calls[position])
+            .into_iter()
+            .take(MOST_STRAINED)
+        {
+            if api.target(spot.ty).is_some() {
+                vary(self, &|call| spot.set(&mut call.args, Value::Zero));
+            }
+            if spot.is_resizable(api, value) {
+                vary(self, &|call| {
+                    spot.get_mut(&mut call.args)
+                        .into_iter()
+                        .for_each(|array| super::resize(api, &spot, array, 1, super::Fill::Repeat))
+                });
+            }
+        }
+        for (spot, _) in spot::integers(api, &program.calls[position])
+            .into_iter()
+            .filter(|(spot, _)| !matches!(spot.path.last(), Some(spot::Turn::Item(1..))))
+            .take(MOST_STRAINED)
+        {
+            for number in [0, 3, spot.largest(api)] {
+                vary(self, &|call| spot.write(api, &mut call.args, number));
+            }
+        }
+        variants
     }
 
     /// Adds one call, and no other, with `value` as `argument` and zero for the rest.

@@ -103,6 +103,10 @@ impl<'a> Campaign<'a> {
         let (executions, search) = (self.search.lab.executions, &mut self.search);
         if !search.triage.repaired.is_empty() {
             let programs = std::mem::take(&mut search.triage.repaired);
+            // A program that crashed before may now get far enough to show more.
+            programs
+                .iter()
+                .try_for_each(|program| search.watch(program))?;
             search.try_programs(&mut self.fuzzing.corpus(), programs)
         } else if self.swept != search.author.contract.revision
             && self.fuzzing.corpus().schedule().in_play().len() <= SWEPT_AT_ONCE

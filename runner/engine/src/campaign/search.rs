@@ -322,11 +322,7 @@ impl<'a> Search<'a> {
             repairs: true,
         };
         minimiser.calls(program)?;
-        if is_library {
-            minimiser.buffers(program, 32)
-        } else {
-            Ok(())
-        }
+        minimiser.buffers(program, if is_library { 32 } else { 128 })
     }
 
     /// Runs the waiting programs under the sanitizers. One that faults there leaves the corpus.

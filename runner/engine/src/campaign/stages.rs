@@ -1,6 +1,7 @@
 //! What is done with a program of the corpus: it is studied once, and then mutated.
 
 use callsmith_core::Result;
+use callsmith_core::report::Class;
 use callsmith_program::Program;
 use callsmith_worker::{Listen, Mode, Operands};
 use libafl::corpus::CorpusId;
@@ -111,7 +112,11 @@ impl Search<'_> {
             Style::Case => phase < 8 || phase.is_multiple_of(if phase < 64 { 4 } else { 32 }),
             Style::Library => phase % 64 == 15,
         };
-        let listen = if listens { Listen::Distance } else { Listen::No };
+        let listen = if listens {
+            Listen::Distance
+        } else {
+            Listen::No
+        };
         self.run_batch(
             corpus,
             listen,
@@ -178,6 +183,18 @@ impl Search<'_> {
             .hints
             .substitutions(&mut self.author, &cells, &open, most);
         let mut found = self.try_changes(corpus, program, &cells, &changes, time_limit)?;
+        if self.author.style == Style::Case
+            && !self.author.lenient
+            && !is_slow
+            && corpus
+                .schedule()
+                .entry(id)
+                .is_some_and(|entry| entry.pioneer)
+            && !self.has_new_bug()
+        {
+            let strained = self.author.strained(program);
+            self.try_programs(corpus, strained)?;
+        }
         let is_open = open.iter().any(
             |comparison| !matches!(comparison.operands, Operands::Integers { a, b, .. } if a == b),
         );
@@ -257,6 +274,16 @@ impl Search<'_> {
         Ok(())
     }
 
+    /// Whether a test has found a bug that its front end has not seen, and may be done.
+    fn has_new_bug(&self) -> bool {
+        self.author.style == Style::Case
+            && self
+                .triage
+                .discoveries
+                .iter()
+                .any(|found| found.class == Class::Bug)
+    }
+
     fn try_changes(
         &mut self,
         corpus: &mut Corpus<'_>,
@@ -271,26 +298,18 @@ impl Search<'_> {
         } else {
             Listen::No
         };
-        let (revision, time_limit) = (
-            self.triage.discoveries.len(),
-            if time_limit >= self.patience {
-                time_limit
-            } else {
-                self.time_limit
-            },
-        );
-        while next < changes.len()
-            && timeouts < 3
-            && !self.triage.discoveries[revision..].iter().any(|found| {
-                found.class == callsmith_core::report::Class::Bug
-                    && self.author.style == Style::Case
-            })
-        {
+        let time_limit = if time_limit >= self.patience {
+            time_limit
+        } else {
+            self.time_limit
+        };
+        while next < changes.len() && timeouts < 3 && !self.has_new_bug() {
             self.begin_batch();
             for change in &changes[next..] {
                 next += 1;
                 let changed = hints::apply(&mut self.author, program, cells, change);
-                if !self.queue(changed) || self.programs.len() >= 64 && self.lab.executions < 8 * PHASE
+                if !self.queue(changed)
+                    || self.programs.len() >= 64 && self.lab.executions < 8 * PHASE
                 {
                     break;
                 }

@@ -3,7 +3,7 @@
 mod solve;
 mod substitute;
 
-use callsmith_api::model::{TypeId, TypeKind};
+use callsmith_api::model::TypeKind;
 use callsmith_program::{Program, typing};
 use callsmith_worker::{Comparison, Operands};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -17,6 +17,7 @@ use crate::spot::{self, Spot};
 const MOST_CANDIDATES: usize = 1024;
 /// What is remembered of comparisons is forgotten at this size.
 const MOST_REMEMBERED: usize = 1 << 18;
+const SHORT_ARRAY: u64 = 300;
 const MOST_TOKENS: usize = 2048;
 
 /// A number or a run of bytes in a program, seen as bytes.
@@ -43,6 +44,8 @@ pub struct Change {
     cell: usize,
     range: std::ops::Range<usize>,
     bytes: Vec<u8>,
+    /// A constant of the source asks for it, which makes it worth a long array.
+    firm: bool,
 }
 
 /// Remembers which comparisons have been worked on, so that effort goes to the others.
@@ -228,7 +231,9 @@ pub fn apply(
                 match cell.shape {
                     Shape::Number => {
                         spot.write(author.api, &mut call.args, number(&bytes).into());
-                        author.follow_number(call, spot);
+                        if change.firm || number(&bytes) <= SHORT_ARRAY {
+                            author.follow_number(call, spot);
+                        }
                     }
                     Shape::Array { element: 0, .. } => {
                         if let Some(value) = spot.get_mut(&mut call.args) {
@@ -250,7 +255,7 @@ pub fn apply(
                         {
                             let item: Spot =
                                 spot.part(author.api, value, change.range.start / element);
-                            if item.ty != TypeId::VOID {
+                            if change.firm || number(&change.bytes) <= SHORT_ARRAY {
                                 author.follow_number(call, &item);
                             }
                         }

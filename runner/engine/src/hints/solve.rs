@@ -24,6 +24,7 @@ impl Probes {
             cell,
             range: at..at + 1,
             bytes: vec![cells[cell].bytes[at] ^ 1 << bit],
+            firm: false,
         };
         let indexes = |test: fn(Shape) -> bool| {
             (0..cells.len()).filter(move |&index| test(cells[index].shape))
@@ -224,6 +225,7 @@ fn solve_integers(
             cell: probe.cell,
             range: range.clone(),
             bytes: order(value.to_le_bytes()[..size].to_vec()),
+            firm: value <= 4096,
         }));
     }
 }
@@ -264,6 +266,7 @@ fn solve_bytes(
             cell: probe.cell,
             range: 0..bytes.len(),
             bytes,
+            firm: false,
         });
     }
 }

@@ -23,6 +23,10 @@ pub fn substitute(
         dice,
         cells,
         call: comparison.call,
+        firm: matches!(
+            comparison.operands,
+            Operands::Integers { constant: true, .. }
+        ),
         changes,
     };
     match &comparison.operands {
@@ -54,6 +58,7 @@ struct Writer<'w> {
     dice: &'w mut Dice,
     cells: &'w [Cell],
     call: u8,
+    firm: bool,
     changes: &'w mut Vec<Change>,
 }
 
@@ -71,6 +76,7 @@ impl<'w> Writer<'w> {
             cell,
             range,
             bytes: bytes.into(),
+            firm: self.firm,
         });
     }
 
@@ -166,7 +172,12 @@ impl<'w> Writer<'w> {
             .filter(|_| element == 1)
             .map_or(count, |end| end as u64);
         let is_length = seen == count || seen == text_length || seen.wrapping_add(1) == count;
-        if wanted > LONGEST_GROWN
+        if wanted
+            > if constant {
+                LONGEST_GROWN
+            } else {
+                super::SHORT_ARRAY
+            }
             || !(is_length
                 || constant
                     && element == 1

@@ -9,6 +9,7 @@ use callsmith_worker::Outcome;
 
 use super::{Accident, Bench, Explanation, POISON, poisoned, with_number, with_value};
 use crate::contract::Demand;
+use crate::plan::Style;
 use crate::spot::{self, Spot};
 
 const WORD: usize = 8;
@@ -29,10 +30,9 @@ pub fn watch(bench: &mut Bench<'_, '_>, program: &Program, outcome: &Outcome) ->
         for (spot, value) in spot::all(bench.api, call) {
             let is_known =
                 |known: &Constraint| matches!(known, Constraint::CastFrom(_) | Constraint::Opaque);
-            if !is_untyped(bench, &spot, value)
-                || spot::bytes(value).is_none()
-                || bench.author.contract.has(call.function, &spot, is_known)
-            {
+            let is_open = bench.api.target(spot.ty) == Some(TypeId::VOID)
+                && !bench.author.contract.has(call.function, &spot, is_known);
+            if !is_open || spot::bytes(value).is_none() && bench.author.style == Style::Library {
                 continue;
             }
             let mut follows = |value| {

@@ -7,12 +7,12 @@ use callsmith_program::Program;
 use callsmith_worker::{Listen, Mode, Outcome};
 
 use super::{Accident, Bench, Explanation, with_number};
-use crate::spot::{self, Spot};
+use crate::spot::{self, Spot, Turn};
 
 /// The bound that the rule language gives such integers, by convention.
 const BOUND: i128 = 4096;
 /// Each suspect that is innocent costs a timeout.
-const MOST_SUSPECTS: usize = 8;
+const MOST_SUSPECTS: usize = 12;
 
 pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
     let api = bench.api;
@@ -36,7 +36,12 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
             });
         suspects.extend(integers.map(|(spot, number)| (position, spot, number)));
     }
-    suspects.sort_by_key(|(.., number)| *number == 0);
+    suspects.sort_by_key(|(_, spot, number)| {
+        (
+            matches!(spot.path.last(), Some(Turn::Item(1..))),
+            *number == 0,
+        )
+    });
     let mut program = accident.program.clone();
     let mut thresholds = Vec::new();
     for (position, spot, number) in suspects.into_iter().take(MOST_SUSPECTS) {

@@ -1,21 +1,50 @@
 //! Puts the program's own numbers and buffers in place of those that earlier calls supplied, so
 //! that the learners can change them.
 
-use callsmith_api::model::TypeId;
+use callsmith_api::model::{Api, TypeId, TypeKind};
 use callsmith_core::Result;
 use callsmith_program::{Object, Value};
 
 use super::{Accident, Bench, with_number, with_value};
+use crate::spot::{self, Spot};
 
+const DEEPEST_SPELLED: usize = 4;
 const STAND_INS: [i128; 6] = [0, 70, 5000, 1 << 30, -1, 3];
+
+/// Brings the parts of structs that are all zero into view. The program means the same.
+fn spell_out(api: &Api, accident: &mut Accident) {
+    let is_folded = |spot: &Spot, value: &Value| {
+        let is_aggregate = matches!(
+            api[spot.ty].kind,
+            TypeKind::Struct(_)
+                | TypeKind::Union(_)
+                | TypeKind::Array {
+                    len: Some(1..=16),
+                    ..
+                }
+        );
+        *value == Value::Zero && is_aggregate && api[spot.ty].size > 0
+    };
+    for _ in 0..DEEPEST_SPELLED {
+        for (position, spot) in accident.parts(api, is_folded) {
+            spot.set(
+                &mut accident.program.call_mut(position).args,
+                spot::spelled_out(api, spot.ty),
+            );
+        }
+    }
+}
 
 /// Each change is kept if the program still faults at the same place.
 pub fn unlink(bench: &mut Bench<'_, '_>, accident: &mut Accident) -> Result<()> {
     let api = bench.api;
+    spell_out(api, accident);
     for (position, spot) in accident.parts(api, |spot, value| match value {
         Value::Link(_) => !spot.edited,
         // A struct behind a `void *` was only a guess.
-        Value::Object(object) => api.target(spot.ty) == Some(TypeId::VOID) && !api.is_plain(object.element),
+        Value::Object(object) => {
+            api.target(spot.ty) == Some(TypeId::VOID) && !api.is_plain(object.element)
+        }
         _ => false,
     }) {
         let Some(call) = accident.program.calls.get(position) else {

@@ -20,6 +20,9 @@ unsafe extern "C" {
     static stderr: *mut libc::FILE;
 }
 
+/// Within what `select` takes, and no number that mutation favours.
+const FIRST_PASSED: RawFd = 811;
+
 /// One of the files in memory, which are made on first use and then kept.
 struct Backing {
     /// The path that opens it afresh.
@@ -135,8 +138,12 @@ pub fn pass(index: u8, handover: Handover, contents: &[u8], to: u64) {
     backing.size = None;
     // SAFETY: `to` is where the lowering left room for an `int` or a pointer.
     let (descriptor, stream) = unsafe {
-        let descriptor = libc::open(backing.path.as_ptr(), libc::O_RDWR);
+        let mut descriptor = libc::open(backing.path.as_ptr(), libc::O_RDWR);
         if handover == Handover::Descriptor {
+            // A small number among the arguments must not be taken for this file.
+            let low = descriptor;
+            descriptor = libc::fcntl(low, libc::F_DUPFD, FIRST_PASSED);
+            libc::close(low);
             (to as *mut c_int).write_unaligned(descriptor);
             (descriptor, std::ptr::null_mut())
         } else {

@@ -1,12 +1,13 @@
 //! Finds the formula by which the elements that a call needs depend on its arguments.
 
-use callsmith_api::model::TypeKind;
+use callsmith_api::model::{TypeId, TypeKind};
 use callsmith_core::Result;
-use callsmith_program::Program;
+use callsmith_core::fault::Kind;
+use callsmith_program::{Program, Value};
 
 use super::measure::Array;
 use crate::learn::{Bench, with_number};
-use crate::spot::{self, Spot};
+use crate::spot::{self, Spot, Turn};
 
 const MOST_SUSPECTS: usize = 40;
 const LARGEST_FACTOR: i128 = 1 << 17;
@@ -49,18 +50,28 @@ pub fn fit(
         .filter(is_quantity);
     let mut numbers = Vec::new();
     let mut suspects: Vec<Spot> = suspects.take(MOST_SUSPECTS).collect();
-    let read = |program: &Program, spot: &Spot| spot.read(api, &program.calls[position].args).filter(|number| (0..LARGEST_FACTOR).contains(number));
+    suspects.extend(byte_counts(bench, array, position, program)?);
+    let read = |program: &Program, spot: &Spot| {
+        spot.read(api, &program.calls[position].args)
+            .filter(|number| (0..LARGEST_FACTOR).contains(number))
+    };
     for spot in &suspects {
         if let Some(number) = read(program, spot).filter(|&number| number < spot.largest(api))
-            && array.overflows(bench, &mut with_number(api, program, position, spot, number + 1))?
+            && array.overflows(
+                bench,
+                &mut with_number(api, program, position, spot, number + 1),
+            )?
         {
             numbers.push(spot.clone());
         }
     }
     let is_plain = !numbers.is_empty();
     for spot in suspects.iter().filter(|_| !is_plain).cloned() {
-        let Some(number) = read(program, &spot) else { continue };
-        let with = |program: &Program, number: i128| with_number(api, program, position, &spot, number);
+        let Some(number) = read(program, &spot) else {
+            continue;
+        };
+        let with =
+            |program: &Program, number: i128| with_number(api, program, position, &spot, number);
         // A fixed header may hide the number until it is larger, and a division may round it.
         let larger = (need as i128).max(number) + 9;
         let mut moved = with(program, larger);
@@ -163,6 +174,44 @@ pub fn fit(
     })
 }
 
+/// The bytes that may be counts and not data: a lone one behind a pointer, or one for each buffer
+/// in a list of buffers.
+fn byte_counts(
+    bench: &mut Bench<'_, '_>,
+    array: &Array,
+    position: usize,
+    program: &Program,
+) -> Result<Vec<Spot>> {
+    let (api, call) = (bench.api, &program.calls[position]);
+    let mut counts = Vec::new();
+    for (spot, value) in spot::all(api, call) {
+        if spot == array.spot
+            || !matches!(value, Value::Object(object) if matches!(object.element, TypeId::U8 | TypeId::I8) && api.target(spot.ty) == Some(object.element))
+        {
+            continue;
+        }
+        let other = Array {
+            position,
+            spot: spot.clone(),
+        };
+        let index = match array.spot.path.last() {
+            Some(&Turn::Item(index)) => index as usize,
+            _ if bench
+                .author
+                .contract
+                .measure(call.function, &spot)
+                .is_none()
+                && !other.overflows(bench, &mut other.resized(bench, program, 1))? =>
+            {
+                0
+            }
+            _ => continue,
+        };
+        counts.extend((index < other.count(bench, program)).then(|| spot.part(api, value, index)));
+    }
+    Ok(counts)
+}
+
 /// Whether the call overruns an array that is one element short only when the number says that
 /// it is longer. A magic number or a distant threshold does not count.
 fn is_bound(
@@ -182,6 +231,17 @@ fn is_bound(
     if (0..need).contains(&number) || need > largest || overflows(need - 1)? {
         return Ok(false);
     }
+    if bench
+        .run(&with_number(api, &short, position, spot, need - 1))?
+        .outcome
+        .crash()
+        .is_some_and(|crash| crash.kind == Kind::Timeout)
+    {
+        return Ok(false);
+    }
+    let mut overflows = |number: i128| {
+        array.overflows(bench, &mut with_number(api, &short, position, spot, number))
+    };
     let near = (4 * need + 64).min(largest);
     // An exact size is a magic number too, but one that is just the length.
     Ok(overflows(need)? || overflows(near)? && overflows(near - 1)?)

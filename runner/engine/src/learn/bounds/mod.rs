@@ -60,6 +60,14 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
         .rules
         .iter()
         .any(is_written);
+    if need == 1 && measured.is_none() {
+        bench.author.contract.acquire(
+            function,
+            array.spot.place(),
+            Demand::Stated(Constraint::ArrayLen(Amount::Constant(1))),
+        );
+        return Ok(Some(format!("{name} is empty.")));
+    }
     let formula = fit::fit(bench, &array, array.position, &mut program, need)?;
     let is_new = |bench: &Bench<'_, '_>, number: &Spot| {
         !bench
@@ -501,6 +509,19 @@ fn tangled(
         bench.name(call, &numbers[0])
     );
     let need = array.count(bench, program);
+    // A call may pass over some elements, or take them in pairs.
+    if let [number] = &numbers[..]
+        && number
+            .read(bench.api, &call.args)
+            .is_some_and(|number| (need as i128..2 * need as i128).contains(&number))
+    {
+        return Ok(Some(bench.teach(
+            call.function,
+            number,
+            Constraint::Len(array.spot.place()),
+            evidence,
+        )));
+    }
     // A count of bytes or bits is at most a length.
     if let [number] = &numbers[..]
         && number
