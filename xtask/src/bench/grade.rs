@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::table::{self, ratio};
 use super::{Bench, callsmith, fixture, fresh_folder, measure, peers};
@@ -104,6 +104,21 @@ fn plain_program(bench: &Bench, level: &str, folder: &Path) -> Result<PathBuf> {
     Ok(program)
 }
 
+/// Gives the program's checksum and its CPU time.
+fn run_plain(
+    command: &mut Command,
+    tests: usize,
+    rounds: usize,
+    folder: &Path,
+) -> Result<(u32, f64)> {
+    command.args([tests, rounds].map(|count| count.to_string()));
+    let printed = shell::read(&measure::run(command, folder)?.expect_exit(&[0])?.log)?;
+    let (checksum, seconds) = printed
+        .split_once(' ')
+        .context("the program printed no time")?;
+    Ok((checksum.parse()?, seconds.parse()?))
+}
+
 /// What each further test adds, on both sides.
 fn one_test(bench: &Bench) -> Result<Vec<String>> {
     let few = course("few", &small_tests(1), "-O0", REPEATS)?;
@@ -115,8 +130,7 @@ fn one_test(bench: &Bench) -> Result<Vec<String>> {
         command
             .args(["-q", "--leak-check=full", "--error-exitcode=1"])
             .arg(&program);
-        let ran = measure::run(command.args([&tests.to_string(), "0"]), &few)?;
-        Ok(ran.expect_exit(&[0])?.cpu_seconds)
+        Ok(run_plain(&mut command, tests, 0, &few)?.1)
     };
     let theirs = (valgrind(TESTS_UNDER_VALGRIND)? - valgrind(0)?) / TESTS_UNDER_VALGRIND as f64;
     let title = "One memory-checked test, beside a forked one under valgrind";
@@ -131,15 +145,12 @@ fn one_test(bench: &Bench) -> Result<Vec<String>> {
 fn heavy_code(bench: &Bench, level: &str) -> Result<Vec<String>> {
     let idle = course("idle", &small_tests(1), level, 1)?;
     let mut command = peers::confined(&plain_program(bench, level, &idle)?, &idle)?;
-    let plain = measure::run(command.args(["0", &ROUNDS.to_string()]), &idle)?.expect_exit(&[0])?;
-    let body = format!(
-        "EXPECT_EQ(compute({ROUNDS}), {}u);",
-        shell::read(&plain.log)?
-    );
+    let (checksum, theirs) = run_plain(&mut command, 0, ROUNDS, &idle)?;
+    let body = format!("EXPECT_EQ(compute({ROUNDS}), {checksum}u);");
     let busy = course("busy", &[body], level, 1)?;
     let ours = grade_again(bench, &busy)? - grade_again(bench, &idle)?;
     let title = format!("Compute-heavy code, beside a plain build, both with {level}");
-    Ok(row(&title, ours, plain.cpu_seconds, "3×"))
+    Ok(row(&title, ours, theirs, "3×"))
 }
 
 /// The whole run from an empty cache, beside one run of clang for each student.
