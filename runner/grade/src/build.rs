@@ -40,7 +40,12 @@ impl Purpose {
             Self::Search => &["-fsanitize-coverage=no-prune", "-w"],
             Self::Debugging => &["-g", "-O0"],
         };
-        let replaceable = ["-fno-inline", "-fno-builtin", "-falign-functions=16"];
+        let replaceable = [
+            "-fno-inline",
+            "-fno-builtin",
+            "-fsemantic-interposition",
+            "-falign-functions=16",
+        ];
         let added = (self.flavor().compile_flags().into_iter())
             .chain(["-ftrivial-auto-var-init=pattern"])
             .chain(own.iter().copied())

@@ -2,6 +2,7 @@
 
 mod assignment;
 mod build;
+mod candidate;
 mod check;
 mod debugger;
 mod explain;
@@ -23,6 +24,7 @@ mod sites;
 mod starter;
 mod test;
 mod unpack;
+mod wording;
 
 use std::path::PathBuf;
 

@@ -202,14 +202,23 @@ fn holds_students(entries: &[Entry]) -> bool {
 }
 
 fn by_platform(run: &Run, entries: &[Entry]) -> Option<Vec<Submission>> {
-    let matching = |pattern: &Regex| {
-        entries
-            .iter()
-            .filter(|it| pattern.is_match(&it.name))
-            .count()
-    };
-    let is_moodle = matching(&MOODLE) > 0;
-    if !is_moodle && matching(&CANVAS) * 2 <= entries.len() {
+    // Only the top level tells, since students choose the names below it.
+    let mut members: HashSet<_> = entries
+        .iter()
+        .filter_map(|it| it.name.split('/').next())
+        .collect();
+    if members.len() == 1 {
+        members.extend(
+            entries
+                .iter()
+                .map(|entry| entry.name.as_str())
+                .filter(|name| MOODLE.is_match(name)),
+        );
+    }
+    let is_moodle = members.iter().any(|name| MOODLE.is_match(name));
+    if !is_moodle
+        && members.iter().filter(|name| CANVAS.is_match(name)).count() * 2 <= members.len()
+    {
         return None;
     }
     let mut students: BTreeMap<_, Vec<(u64, Entry)>> = BTreeMap::new();

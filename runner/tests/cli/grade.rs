@@ -122,6 +122,7 @@ fn explains_each_fault_and_fails_that_test_alone() {
         ),
         ("literal", "segv", "string literal"),
         ("local", "stack-buffer-overflow", "`small` (4 bytes)"),
+        ("gone", "use-after-scope", "no longer exists"),
         ("recurse", "stack-overflow", "in deeper"),
         ("loop", "timeout", "job.c:46"),
         (

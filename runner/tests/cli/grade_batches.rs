@@ -122,6 +122,7 @@ fn files_as_people_save_them_get_the_same_grade() {
     let own_strdup = "char *strdup(const char *text) { return 0; }\n\
                       int answer(int question) { return strdup(\"\") ? 0 : 42; }";
     project.write("class/strdup/answer.c", own_strdup);
+    project.write("class/bom/Other_1_assignsubmission_file/notes.txt", "");
     project.write("class/stale/answer.h", "#error an old copy");
     project.write(
         "class/stale/answer.c",

@@ -28,6 +28,9 @@ const WORKER_ASAN_OPTIONS: &str = "handle_segv=0:handle_sigbus=0:handle_sigfpe=0
     quarantine_size_mb=8:max_malloc_fill_size=262144:allocator_may_return_null=1:\
     detect_odr_violation=0:alloc_dealloc_mismatch=0:detect_stack_use_after_return=0:malloc_context_size=12";
 
+/// Too slow for a campaign, but beginners do return pointers to their local variables.
+const PROBED_ASAN_OPTIONS: &str = ":detect_stack_use_after_return=1";
+
 /// The time that a library's constructors may take.
 const LOAD_TIME: Duration = Duration::from_secs(20);
 /// Where a container keeps addresses random and `vm.mmap_rnd_bits` is 32, about one start in four
@@ -115,12 +118,17 @@ impl Parent {
             .current_dir(&options.policy.scratch)
             .process_group(0);
         if let Some(runtime) = &image.sanitizer {
+            let for_tests = if options.probes {
+                PROBED_ASAN_OPTIONS
+            } else {
+                ""
+            };
             command
                 .env("LD_PRELOAD", runtime)
                 .env("UBSAN_OPTIONS", UBSAN_OPTIONS);
             command.env(
                 "ASAN_OPTIONS",
-                format!("{ASAN_OPTIONS}:{WORKER_ASAN_OPTIONS}"),
+                format!("{ASAN_OPTIONS}:{WORKER_ASAN_OPTIONS}{for_tests}"),
             );
         }
         let printed = || {

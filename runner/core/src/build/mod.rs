@@ -271,6 +271,7 @@ impl Builder {
         policy.processes = Processes::Spawn;
         policy.limits.address_space_bytes = Some(confinement.memory_bytes);
         policy.executable = ["bin", "lib", "lib64"].map(|part| prefix.join(part)).into();
+        policy.executable.extend(libraries_on_search_path());
         policy.readable = (["/usr/include", "/usr/local/include"]
             .map(PathBuf::from)
             .into_iter())
@@ -280,6 +281,18 @@ impl Builder {
         .collect();
         policy
     }
+}
+
+/// What a compiler outside the system's folders may need to start. Not the whole of each folder,
+/// which could be one that the code must not read.
+fn libraries_on_search_path() -> Vec<PathBuf> {
+    let search_path = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let folders = std::env::split_paths(&search_path).filter(|it| !it.starts_with("/usr/lib"));
+    let is_library = |name: &str| name.starts_with("lib") && name.contains(".so");
+    (folders.flat_map(|folder| files::visible_entries(&folder).unwrap_or_default()))
+        .filter(|path| path.is_file())
+        .filter(|path| is_library(&path.file_name().unwrap_or_default().to_string_lossy()))
+        .collect()
 }
 
 /// The folder in a cache that holds every generated file, and none of the user's.
