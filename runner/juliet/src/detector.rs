@@ -15,7 +15,7 @@ pub enum Detector {
 impl Detector {
     pub fn of(cwe: u32) -> Option<Self> {
         Some(match cwe {
-            121..=124 | 126 | 127 | 134 | 194 | 195 | 843 => Self::OutOfBounds,
+            121..=124 | 126 | 127 | 194 | 195 | 843 => Self::OutOfBounds,
             190 | 191 => Self::IntegerOverflow,
             369 => Self::DivisionByZero,
             401 => Self::Leak,
