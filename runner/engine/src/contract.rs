@@ -241,6 +241,25 @@ impl Contract {
         !known
     }
 
+    /// Takes on a rule that follows from a learned one, and so is not reported again.
+    pub fn infer(&mut self, function: FunctionId, place: Place, constraint: Constraint) {
+        if self
+            .of(function)
+            .rules
+            .iter()
+            .all(|rule| rule.place != place)
+        {
+            self.add_rule(
+                function,
+                Rule {
+                    place,
+                    demand: Demand::Stated(constraint),
+                    authority: Authority::Learned,
+                },
+            );
+        }
+    }
+
     /// Drops the rules on `function` that `test` picks, unless they are written.
     pub fn retract(&mut self, function: FunctionId, test: impl Fn(&Rule) -> bool) {
         let rules = Rc::make_mut(&mut self.functions[function.0 as usize].rules);

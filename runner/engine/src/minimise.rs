@@ -168,9 +168,8 @@ impl Minimiser<'_, '_> {
                     continue;
                 };
                 let is_pointer = api.target(spot.ty).is_some();
-                let is_optional = matches!(value, Value::Callback(_) | Value::Function(_))
-                    || !spot.path.is_empty();
-                if (spot.edited || self.bold && is_pointer && is_optional)
+                let is_callback = matches!(value, Value::Callback(_) | Value::Function(_));
+                if (spot.edited || is_callback || self.bold && is_pointer && !spot.path.is_empty())
                     && self.attempt(program, with_value(program, position, &spot, Value::Zero))?
                 {
                     continue;

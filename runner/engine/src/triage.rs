@@ -31,7 +31,11 @@ const OF_ARGUMENTS: [Learner; 6] = [
     learn::bounds::explain,
 ];
 /// These could mistake the effect of a use after free, so they come after the sanitizers' word.
-const OF_OBJECTS: [Learner; 2] = [learn::made::explain, learn::order::explain];
+const OF_OBJECTS: [Learner; 3] = [
+    learn::order::not_set_up,
+    learn::made::explain,
+    learn::order::explain,
+];
 
 #[derive(Default)]
 pub struct Triage {
@@ -39,6 +43,8 @@ pub struct Triage {
     sightings: FxHashMap<(Build, Signature), u32>,
     /// Faults that are known to be bugs.
     closed: FxHashSet<(Build, Signature)>,
+    first_frees: FxHashSet<Vec<u64>>,
+    unrecorded: Vec<(Program, String)>,
     misuses: FxHashSet<(Kind, u32)>,
     /// How often each leak and each report of UBSan has been seen; `u32::MAX` once it is a bug.
     lesser: FxHashMap<(Kind, u64), u32>,
@@ -125,19 +131,6 @@ impl Triage {
         mut accident: Accident,
         patience: Duration,
     ) -> Result<Option<Class>> {
-        if std::env::var_os("CS_DEBUG").is_some() {
-            eprintln!(
-                "-- {} judge {:?} {:?} {:?}\n{}",
-                bench.lab.executions,
-                bench.build,
-                accident.crash.kind,
-                bench.author.contract.learned.len(),
-                callsmith_program::text_form::print(bench.api, &accident.program)
-                    .chars()
-                    .take(500)
-                    .collect::<String>()
-            );
-        } //DBG
         let is_hang = accident.crash.kind == Kind::Timeout;
         prepare(bench, &mut accident)?;
         let is_bug = is_always_a_bug(bench, &accident.crash);
@@ -315,21 +308,34 @@ impl Triage {
                 .buffers(&mut program, 4)?;
                 accident.program = program;
             }
+            self.unrecorded.push((accident.program, evidence));
+            // A large library's sanitized build takes long, and the search need not wait for it.
+            if bench.author.style == Style::Case {
+                self.record_misuse(bench)?;
+            }
+        }
+        Ok(Some(Class::Misuse))
+    }
+
+    /// Confirms the misuse that has been explained since the last call.
+    pub fn record_misuse(&mut self, bench: &mut Bench<'_, '_>) -> Result<()> {
+        let is_crash = |fault: &Fault| {
+            !matches!(
+                fault.kind,
+                Kind::UndefinedBehavior | Kind::Leak | Kind::Timeout
+            )
+        };
+        while let Some((program, evidence)) = self.unrecorded.pop() {
             self.record(
                 bench,
-                &accident.program,
+                &program,
                 Class::Misuse,
                 &evidence,
                 bench.time_limit * 8,
-                |fault| {
-                    !matches!(
-                        fault.kind,
-                        Kind::UndefinedBehavior | Kind::Leak | Kind::Timeout
-                    )
-                },
+                is_crash,
             )?;
         }
-        Ok(Some(Class::Misuse))
+        Ok(())
     }
 
     fn confirm(
@@ -377,6 +383,22 @@ impl Triage {
         ) else {
             return Ok(false);
         };
+        // However a block comes to be freed again, the first free is what went wrong.
+        let image = &bench.lab.target.sanitized()?.path;
+        let first_free = fault
+            .freed_at
+            .iter()
+            .filter(|frame| frame.module == *image)
+            .take(2)
+            .map(|frame| frame.offset)
+            .collect();
+        if class == Class::Bug
+            && fault.kind == Kind::DoubleFree
+            && !fault.freed_at.is_empty()
+            && !self.first_frees.insert(first_free)
+        {
+            return Ok(true);
+        }
         self.discoveries.push(Discovery {
             class,
             fault,

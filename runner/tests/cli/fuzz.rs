@@ -73,7 +73,19 @@ pub fn findings(project: &Project, class: &str) -> Vec<Value> {
 
 /// The latest run's bugs, each as `KIND in FUNCTION`, sorted.
 pub fn bugs(project: &Project) -> Vec<String> {
-    let describe = |bug: &Value| format!("{} in {}", text(&bug["kind"]), text(&bug["function"]));
+    let describe = |bug: &Value| {
+        // Any of several calls may free a block again; the fault is in the one that freed it first.
+        let frames = bug["freed_at"]
+            .as_array()
+            .filter(|_| bug["kind"] == "double-free");
+        let first_free =
+            frames.and_then(|frames| frames.iter().find(|frame| frame["user"] == true));
+        format!(
+            "{} in {}",
+            text(&bug["kind"]),
+            text(&first_free.unwrap_or(bug)["function"])
+        )
+    };
     let mut bugs: Vec<_> = findings(project, "bug").iter().map(describe).collect();
     bugs.sort();
     bugs

@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::fuzz::{bugs, fuzz_for};
 use crate::support::Project;
 
-const EXECUTIONS: &str = "400000";
+const EXECUTIONS: &str = "1500000";
 
 #[track_caller]
 fn check(library: &str, is_fixed: bool) {

@@ -12,6 +12,10 @@ TRACE(const_cmp2, uint16_t, 2 + CALLSMITH_CONSTANT)
 TRACE(const_cmp4, uint32_t, 4 + CALLSMITH_CONSTANT)
 TRACE(const_cmp8, uint64_t, 8 + CALLSMITH_CONSTANT)
 
+/* A division is as good as a comparison of its divisor with 0. */
+LOCAL void __sanitizer_cov_trace_div4(uint32_t by) { HOOKS->compare(0, by, 4 + CALLSMITH_CONSTANT, CALLER); }
+LOCAL void __sanitizer_cov_trace_div8(uint64_t by) { HOOKS->compare(0, by, 8 + CALLSMITH_CONSTANT, CALLER); }
+
 LOCAL void __sanitizer_cov_trace_switch(uint64_t value, uint64_t *cases) {
   HOOKS->compare_cases(value, cases, CALLER);
 }
@@ -21,7 +25,7 @@ void *const callsmith_tracers[] = {
     __sanitizer_cov_trace_cmp1,       __sanitizer_cov_trace_cmp2,       __sanitizer_cov_trace_cmp4,
     __sanitizer_cov_trace_cmp8,       __sanitizer_cov_trace_const_cmp1, __sanitizer_cov_trace_const_cmp2,
     __sanitizer_cov_trace_const_cmp4, __sanitizer_cov_trace_const_cmp8, __sanitizer_cov_trace_switch,
-    0};
+    __sanitizer_cov_trace_div4,       __sanitizer_cov_trace_div8,       0};
 
 char *callsmith_counters[2];
 

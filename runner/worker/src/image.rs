@@ -41,8 +41,9 @@ const EVERY_BUILD: [&str; 5] = [
 ];
 
 /// `fuzzer-no-link` also keeps the optimiser from merging branches and inlining `strcmp`.
-const COVERAGE: [&str; 2] = [
+const COVERAGE: [&str; 3] = [
     "-fsanitize=fuzzer-no-link",
+    "-fsanitize-coverage=trace-div",
     "-fno-sanitize-coverage=pc-table,stack-depth,indirect-calls",
 ];
 

@@ -10,6 +10,8 @@ use crate::probe::Probe;
 
 /// The measure of a comparison that counts how often it is equal. A gain is 4 × site + measure.
 pub(crate) const EQUAL_TURNS: u32 = 2;
+/// The measure of a gain that is no comparison, but a new kind of pointer to a freed block.
+pub(crate) const DANGLING: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Listen {
@@ -225,6 +227,11 @@ impl Outcome {
     /// Whether a comparison was equal more often than ever before, as against only closer.
     pub fn is_more_often_equal(&self) -> bool {
         self.gains.iter().any(|gain| gain % 4 == EQUAL_TURNS)
+    }
+
+    /// Whether the program left a new kind of pointer to a freed block.
+    pub fn dangles(&self) -> bool {
+        self.gains.iter().any(|gain| gain % 4 == DANGLING)
     }
 
     pub fn ran(&self, call: usize) -> bool {

@@ -322,12 +322,10 @@ impl Author<'_> {
             .functions
             .get(&function)
             .map_or(&[][..], Vec::as_slice);
-        let odds = if self.style == Style::Case { 2 } else { 16 };
-        if let Some(&own) = self
-            .dice
-            .pick(own)
-            .filter(|&&own| Some(own) != self.entry && self.dice.one_in(odds))
-        {
+        // A library's function is seldom meant to be its own callback, and then often calls itself.
+        if let Some(&own) = self.dice.pick(own).filter(|&&own| {
+            Some(own) != self.entry && self.style == Style::Case && self.dice.one_in(2)
+        }) {
             return Value::Function(own);
         }
         if let Some(link) = self

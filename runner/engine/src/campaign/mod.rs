@@ -88,7 +88,11 @@ impl<'a> Campaign<'a> {
             search,
             fuzzing: Loop::new(plan.seed, edges)?,
             untried,
-            next_check: *CHECK_INTERVAL.start(),
+            next_check: if plan.style == Style::Case {
+                *CHECK_INTERVAL.start()
+            } else {
+                *CHECK_INTERVAL.end()
+            },
             next_patience: if plan.style == Style::Case {
                 500
             } else {

@@ -33,6 +33,8 @@ pub struct Entry {
     pub studied: bool,
     /// It breaks a learned rule and lives, so its mutants may too.
     pub lenient: bool,
+    /// It leaves a pointer to a freed block, which only the sanitizers see its mutants follow.
+    pub dangles: bool,
     /// It needs more than the usual time.
     pub slow: bool,
     /// The revision of the contract that it is known to keep to.
@@ -59,7 +61,7 @@ pub struct Schedule {
 impl Entry {
     fn weight(&self) -> u64 {
         let [edges, counts, distances] = self.held.map(u64::from);
-        if edges > 0 {
+        if edges > 0 || self.dangles && distances > 0 {
             12 + edges.min(4)
         } else {
             counts.min(3) + distances.min(2)

@@ -26,6 +26,7 @@ use crate::world;
 const SAMPLED: usize = 128;
 /// Early in a test, a program is watched even if it reaches no new edge.
 const WATCHED_EXECUTIONS: u64 = 4096;
+const SAMPLED_WHEN_DANGLING: usize = 12;
 const TRIM_ATTEMPTS: usize = 24;
 /// What a timeout is charged to the entry that led to it, for each millisecond of the limit.
 const COST_OF_A_MILLISECOND: u64 = 1_000_000;
@@ -48,6 +49,10 @@ pub struct Search<'a> {
     pub slow_hints: VecDeque<Program>,
     /// The programs that comparisons asked for, if the front end wants them.
     pub aimed: Option<Vec<Program>>,
+    /// The queued programs come from one that leaves a pointer to a freed block.
+    pub suspects_dangling: bool,
+    /// The queued programs come from comparisons.
+    pub tries_hints: bool,
     /// The queued programs.
     pub programs: Vec<Program>,
     outcomes: Vec<Outcome>,
@@ -81,6 +86,8 @@ impl<'a> Search<'a> {
             looks,
             slow_hints: VecDeque::new(),
             aimed: None,
+            suspects_dangling: false,
+            tries_hints: false,
             programs: Vec::new(),
             outcomes: Vec::new(),
         }
@@ -155,19 +162,32 @@ impl<'a> Search<'a> {
                 .iter()
                 .flat_map(|outcome| outcome.gains.iter().map(|&gain| (gain, outcome.index))),
         );
+        let sampled = if self.suspects_dangling {
+            SAMPLED_WHEN_DANGLING
+        } else {
+            SAMPLED
+        };
         let is_quiet = |index: &usize| {
             outcomes
                 .binary_search_by_key(index, |outcome| outcome.index as usize)
                 .is_err()
         };
-        let sample = (self.author.dice.below(SAMPLED)..found.ran)
-            .step_by(SAMPLED)
+        let sample = (self.author.dice.below(sampled)..found.ran)
+            .step_by(sampled)
             .filter(|index| !lenient && is_quiet(index));
         self.unchecked
             .extend(sample.map(|index| (None, programs[index].clone())));
         for mut outcome in outcomes.drain(..) {
             let (program, index) = (&programs[outcome.index as usize], outcome.index);
             outcome.gains.retain(|gain| closest[gain] == index);
+            // A value that meets a bound exactly is where an off-by-one shows, to the sanitizers.
+            if self.tries_hints && self.author.style == Style::Library && !outcome.dangles() {
+                self.unchecked.extend(
+                    (outcome.is_more_often_equal() && outcome.crash().is_none() && !lenient)
+                        .then(|| (None, program.clone())),
+                );
+                outcome.gains.clear();
+            }
             if let Some(crash) = outcome.crash() {
                 let mut bench = Bench {
                     api: self.author.api,
@@ -251,6 +271,7 @@ impl<'a> Search<'a> {
             self.author.repair(&mut lawful);
             entry.lenient = lawful != program;
         }
+        entry.dangles = outcome.dangles();
         entry.cost = schedule::cost(&program, &outcome);
         let is_lawful = !entry.lenient;
         corpus
@@ -329,9 +350,6 @@ impl<'a> Search<'a> {
     pub fn check(&mut self, corpus: &mut Corpus<'_>) -> Result<()> {
         let (ids, programs): (Vec<_>, Vec<_>) =
             std::mem::take(&mut self.unchecked).into_iter().unzip();
-        if programs.is_empty() {
-            return Ok(());
-        }
         let time_limit = self.time_limit * 8;
         let outcomes = self.lab.run_all(
             Build::Sanitized,
@@ -361,10 +379,17 @@ impl<'a> Search<'a> {
                 None => self.triage.lesser_faults(&mut bench, program, &outcome)?,
             }
         }
+        self.triage.record_misuse(&mut Bench {
+            time_limit: self.time_limit,
+            ..bench
+        })?;
         // Where every program faults, giving the edges up each time would never end.
         expelled.into_iter().try_for_each(|id| {
             if self.author.dice.one_in(3) {
-                Ok(drop(corpus.schedule().expel(id)))
+                {
+                    corpus.schedule().expel(id);
+                    Ok(())
+                }
             } else {
                 self.release(corpus, id)
             }

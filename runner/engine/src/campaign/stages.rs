@@ -37,23 +37,13 @@ impl Search<'_> {
             entry.slow,
             std::mem::replace(&mut entry.studied, true),
         );
-        self.author.lenient = entry.lenient;
-        if std::env::var_os("CS_DEBUG").is_some() {
-            eprintln!(
-                "-- {} work {id} studied={is_studied} cost={cost}\n{}",
-                self.lab.executions,
-                callsmith_program::c_form::calls(self.author.api, &program)
-                    .chars()
-                    .take(500)
-                    .collect::<String>()
-            );
-        } //DBG
+        (self.author.lenient, self.suspects_dangling) = (entry.lenient, entry.dangles);
         let found = if is_studied && !self.author.dice.one_in(64) {
             self.mutate(corpus, &program, cost, is_slow)
         } else {
             self.study(corpus, id, &program, is_slow)
         };
-        self.author.lenient = false;
+        (self.author.lenient, self.suspects_dangling) = (false, false);
         let found = found?;
         if let Some(entry) = corpus.schedule().entry(id) {
             entry.spent += found.ran as u64 * entry.cost + found.penalty;
@@ -293,11 +283,7 @@ impl Search<'_> {
         time_limit: std::time::Duration,
     ) -> Result<Yield> {
         let (mut found, mut next, mut timeouts) = (Yield::default(), 0, 0);
-        let listen = if self.author.style == Style::Case {
-            Listen::Distance
-        } else {
-            Listen::No
-        };
+
         let time_limit = if time_limit >= self.patience {
             time_limit
         } else {
@@ -314,7 +300,10 @@ impl Search<'_> {
                     break;
                 }
             }
-            let batch = self.run_batch(corpus, listen, time_limit)?;
+            self.tries_hints = true;
+            let batch = self.run_batch(corpus, Listen::Distance, time_limit);
+            self.tries_hints = false;
+            let batch = batch?;
             next -= self.programs.len() - batch.ran;
             if let Some(aimed) = &mut self.aimed {
                 aimed.extend_from_slice(&self.programs[..batch.ran]);

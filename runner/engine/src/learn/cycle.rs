@@ -1,10 +1,8 @@
-//! Cycles of the program's own making: an object joined to one that it is already connected with,
-//! or a function made its own callback.
+//! Calls that must not join an object to one that it is already connected with.
 
 use callsmith_core::fault::Kind;
-use callsmith_program::Value;
 
-use super::{Accident, Bench, Explanation, with_value};
+use super::{Accident, Bench, Explanation};
 use crate::author::remove_call;
 use crate::contract::Demand;
 use crate::plan::Style;
@@ -18,29 +16,6 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
         )
     {
         return Ok(None);
-    }
-    for (position, spot) in
-        accident.parts(bench.api, |_, value| matches!(value, Value::Function(_)))
-    {
-        let call = &accident.program.calls[position];
-        if let Some(&Value::Function(own)) = spot.get(&call.args)
-            && bench
-                .run(&with_value(&accident.program, position, &spot, Value::Zero))?
-                .outcome
-                .crash()
-                .is_none()
-        {
-            bench
-                .author
-                .offers
-                .functions
-                .values_mut()
-                .for_each(|functions| functions.retain(|&other| other != own));
-            return Ok(Some(format!(
-                "{} is one of the library's own functions, which then calls itself.",
-                bench.name(call, &spot)
-            )));
-        }
     }
     let pairs = bench.author.pairs(&accident.program.calls);
     for (position, [first, second], _) in pairs

@@ -82,9 +82,6 @@ pub fn explain(
         }
         for (spot, value) in spot::all(api, call) {
             let complaint = match value {
-                Value::Function(_) => {
-                    "is one of the library's own functions, which was not written for that role"
-                }
                 Value::Callback(callback) if **callback == Callback::Escapes => {
                     "leaves by longjmp, after which the library's objects may be incomplete"
                 }
@@ -169,9 +166,29 @@ fn numbers(
                 break;
             }
         }
+        // A magic number only chooses the path, and its neighbours choose another.
+        if complaint.is_some()
+            && matches!(api[spot.ty].kind, TypeKind::Int { .. })
+            && let Some(number) = spot.read(api, &call.args).filter(|number| {
+                (-spot.largest(api)..spot.largest(api)).contains(number) && *number != -1
+            })
+        {
+            let mut has_neighbour = false;
+            for neighbour in [number - 1, number + 1] {
+                has_neighbour = has_neighbour
+                    || recurs(
+                        bench,
+                        &with_number(api, program, position, &spot, neighbour),
+                    )?;
+            }
+            if !has_neighbour {
+                continue;
+            }
+        }
         if complaint.is_none()
             && kind != Kind::Leak
-            && api.is_integer(spot.ty)
+            && matches!(api[spot.ty].kind, TypeKind::Int { .. })
+            && position + 1 == program.calls.len()
             && is_unchecked(bench, program, position, &spot, recurs)?
         {
             complaint = Some(

@@ -151,11 +151,14 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
         let is_managed = bench.author.offers.is_made(sort)
             || bench.author.contract.makers.contains_key(&sort.ty);
         if bench.author.is_maker(call.function, &spot, sort.ty) {
-            let cleared = Value::Object(Box::new(callsmith_program::Object {
-                element: sort.ty,
-                items: spot::zero_items(api, sort.ty, 1),
-            }));
-            let variant = with_value(&accident.program, position, &spot, cleared);
+            let mut variant = accident.program.clone();
+            for (field, _) in spot::all(api, call).into_iter().filter(|(field, _)| {
+                field.is_within(&spot)
+                    && field.path.len() == 2
+                    && !is_beside_buffer(api, call, field)
+            }) {
+                field.set(&mut variant.call_mut(position).args, Value::Zero);
+            }
             if bench.author.style == Style::Library
                 && test(accident, &variant, &bench.run(&variant)?.outcome)
                 && bench.run(&variant)?.outcome.crash().is_none()

@@ -21,7 +21,7 @@ pub mod zero;
 
 use std::time::Duration;
 
-use callsmith_api::contract::{Clause, Constraint};
+use callsmith_api::contract::{Clause, Constraint, Place};
 use callsmith_api::model::{Api, FunctionId};
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
@@ -192,6 +192,7 @@ impl<'a> Bench<'_, 'a> {
         evidence: String,
     ) -> String {
         if self.is_nameable(function, spot) {
+            self.share(function, spot, &constraint);
             self.teach_clause(
                 Clause::Function {
                     function,
@@ -202,6 +203,55 @@ impl<'a> Bench<'_, 'a> {
             );
         }
         evidence
+    }
+
+    /// A length inside a library's struct holds for every function that takes the struct.
+    fn share(&mut self, function: FunctionId, spot: &Spot, constraint: &Constraint) {
+        let Constraint::Len(array) = constraint else {
+            return;
+        };
+        let is_inside =
+            array.argument == spot.argument && array.steps.len() == 2 && spot.path.len() == 2;
+        let Some(&sort) = self
+            .author
+            .offers
+            .wants(function)
+            .get(usize::from(spot.argument))
+            .filter(|_| is_inside && self.author.style == crate::Style::Library)
+        else {
+            return;
+        };
+        for taker in self
+            .author
+            .offers
+            .takers(sort)
+            .to_vec()
+            .into_iter()
+            .filter(|&taker| taker != function)
+        {
+            for (_, argument) in self
+                .author
+                .offers
+                .wants(taker)
+                .iter()
+                .zip(0..)
+                .filter(|(want, _)| **want == sort)
+            {
+                let (place, array) = (
+                    Place {
+                        argument,
+                        ..spot.place()
+                    },
+                    Place {
+                        argument,
+                        ..array.clone()
+                    },
+                );
+                self.author
+                    .contract
+                    .infer(taker, place, Constraint::Len(array));
+            }
+        }
     }
 
     pub fn teach_clause(&mut self, clause: Clause, evidence: &str) -> bool {

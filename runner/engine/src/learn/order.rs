@@ -3,7 +3,7 @@
 use callsmith_api::contract::{Clause, Constraint, Order};
 use callsmith_api::model::FunctionId;
 use callsmith_core::fault::Kind;
-use callsmith_program::Value;
+use callsmith_program::{Object, Origin, Value};
 
 use super::{Accident, Bench, Explanation};
 use crate::author::links_to;
@@ -136,6 +136,53 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
         }
     }
     Ok(Some(evidence(first)))
+}
+
+/// A set-up that failed, or was undone, leaves the library as it was before: the call then faults
+/// just as it does with no set-up at all.
+pub fn not_set_up(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
+    let (api, call) = (bench.api, accident.call());
+    let (mut bare, mut needs_set_up) = (
+        accident.program.clone(),
+        !bench
+            .author
+            .contract
+            .of(call.function)
+            .precedences
+            .is_empty(),
+    );
+    for (argument, link) in bench
+        .author
+        .objects(call)
+        .filter(|(_, link)| link.origin != Origin::Result && link.hops.is_empty())
+    {
+        let target = api.target(call.argument_type(api, argument.into()));
+        if let Some(element) =
+            target.filter(|target| bench.author.contract.makers.contains_key(target))
+        {
+            let items = Value::List(vec![link.edit.clone()]);
+            bare.call_mut(accident.position()).args[usize::from(argument)] =
+                Value::Object(Box::new(Object { element, items }));
+            needs_set_up = true;
+        }
+    }
+    for position in (0..accident.position()).rev() {
+        if !bare.calls[position + 1..]
+            .iter()
+            .any(|later| links_to(later, bare.calls[position].id))
+        {
+            bare.calls.remove(position);
+        }
+    }
+    let is_bare = needs_set_up
+        && bare.calls.len() < accident.program.calls.len()
+        && accident.recurs(&bare, &bench.run(&bare)?.outcome);
+    Ok(is_bare.then(|| {
+        format!(
+            "`{}` faults just as it does with no set-up: that failed, or was undone.",
+            api[call.function].name
+        )
+    }))
 }
 
 /// The length of a variant in which one more call keeps the fault away.

@@ -6,7 +6,7 @@ use super::serve::{self, outcome};
 use super::{Global, library, shared};
 use crate::abi;
 use crate::layout::PAGE;
-use crate::outcome::{Comparison, EQUAL_TURNS, Listen, Operands};
+use crate::outcome::{Comparison, DANGLING, EQUAL_TURNS, Listen, Operands};
 use crate::shared::{Closest, MOST_SITES};
 
 const CALL: u8 = 0xe8;
@@ -64,7 +64,7 @@ pub fn prepare() {
             tracers.collect::<Vec<_>>(),
         )
     };
-    // Five other bytes are most unlikely to spell a call to exactly one of nine addresses.
+    // Five other bytes are most unlikely to spell a call to exactly one of these few addresses.
     for at in memchr::memchr_iter(CALL, code) {
         let Some(&bytes @ [_, a, b, c, d]) = code[at..].first_chunk() else {
             break;
@@ -309,6 +309,21 @@ fn come_close(site: usize, equal_bits: u8, nearness: u8) {
             Closest {
                 nearness,
                 ..*closest
+            },
+        );
+    }
+}
+
+/// Makes a gain of the first dangling pointer of its kind. The last sites stand for the kinds.
+pub fn note_dangling(kind: u64) {
+    let site = MOST_SITES - 1 - (kind.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 52) as usize;
+    if shared().closest[site].nearness == 0 {
+        gain(
+            site,
+            DANGLING,
+            Closest {
+                nearness: 1,
+                ..Closest::default()
             },
         );
     }

@@ -5,6 +5,7 @@
 
 mod compare;
 mod coverage;
+mod dangling;
 mod execute;
 mod faults;
 mod files;

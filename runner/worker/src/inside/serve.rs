@@ -149,6 +149,8 @@ fn inspect() {
         outcome.end = End::Crashed(crash);
     } else if mode().leaks && outcome.escaped == 0 {
         outcome.leaks = leaks::find();
+    } else if mode().search && sanitizer::get().is_none() {
+        super::dangling::look();
     }
 }
 

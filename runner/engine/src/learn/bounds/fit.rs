@@ -100,24 +100,8 @@ pub fn fit(
         }
     }
     if numbers.is_empty() {
-        // Another array's length may cut the work short too, so a free number nearby comes first.
-        let function = program.calls[position].function;
-        let is_taken = |spot: &Spot| {
-            bench.author.contract.rules_at(function, spot).any(|rule| {
-                rule.measured()
-                    .is_some_and(|place| !array.spot.is_at(place))
-            })
-        };
-        suspects.sort_by_key(|spot| {
-            (
-                is_taken(spot),
-                (2 * i32::from(spot.argument) - 2 * i32::from(array.spot.argument) - 1).abs(),
-            )
-        });
-        for spot in suspects.into_iter().filter(|spot| !array.holds(spot)) {
-            if is_bound(bench, array, position, program, &spot, need)? {
-                return Ok(Formula::Bounded(spot));
-            }
+        if let Some(spot) = bound_among(bench, array, program, suspects)? {
+            return Ok(Formula::Bounded(spot));
         }
         return follows(bench, array, position, program)
             .map(|other| other.map_or(Formula::Constant(need), Formula::Follows));
@@ -210,6 +194,53 @@ fn byte_counts(
         counts.extend((index < other.count(bench, program)).then(|| spot.part(api, value, index)));
     }
     Ok(counts)
+}
+
+/// The number that the call keeps within. `program` has `array` at exactly the length needed.
+pub fn bound_among(
+    bench: &mut Bench<'_, '_>,
+    array: &Array,
+    program: &Program,
+    mut numbers: Vec<Spot>,
+) -> Result<Option<Spot>> {
+    let (function, need) = (
+        program.calls[array.position].function,
+        array.count(bench, program),
+    );
+    // Another array's length may cut the work short too, so a free number nearby comes first.
+    let is_taken = |spot: &Spot| {
+        bench.author.contract.rules_at(function, spot).any(|rule| {
+            rule.measured()
+                .is_some_and(|place| !array.spot.is_at(place))
+        })
+    };
+    let rank = |spot: &Spot| {
+        64 * i32::from(spot.argument)
+            + spot
+                .path
+                .iter()
+                .rev()
+                .find_map(|turn| {
+                    if let Turn::Field(index) = turn {
+                        Some(i32::from(*index))
+                    } else {
+                        None
+                    }
+                })
+                .unwrap_or(0)
+    };
+    numbers.sort_by_key(|spot| {
+        (
+            is_taken(spot),
+            (2 * rank(spot) - 2 * rank(&array.spot) - 1).abs(),
+        )
+    });
+    for spot in numbers.into_iter().filter(|spot| !array.holds(spot)) {
+        if is_bound(bench, array, array.position, program, &spot, need)? {
+            return Ok(Some(spot));
+        }
+    }
+    Ok(None)
 }
 
 /// Whether the call overruns an array that is one element short only when the number says that

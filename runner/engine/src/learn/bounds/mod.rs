@@ -509,6 +509,17 @@ fn tangled(
         bench.name(call, &numbers[0])
     );
     let need = array.count(bench, program);
+    // Other numbers may only cut the work short, where one of them is a plain bound.
+    if numbers.len() > 1
+        && let Some(number) = fit::bound_among(bench, array, program, numbers.clone())?
+    {
+        return Ok(Some(bench.teach(
+            call.function,
+            &number,
+            Constraint::Len(array.spot.place()),
+            evidence,
+        )));
+    }
     // A call may pass over some elements, or take them in pairs.
     if let [number] = &numbers[..]
         && number
