@@ -383,11 +383,10 @@ pub fn remove_call(api: &callsmith_api::model::Api, program: &mut Program, posit
                 match link.origin {
                     Origin::Argument(shared)
                         if let Some(&(_, heir, argument)) =
-                            heirs.iter().find(|heir| heir.0 == shared) =>
+                            heirs.iter().find(|heir| heir.0 == shared)
+                            && heir != id =>
                     {
-                        if heir != id {
-                            (link.call, link.origin) = (heir, Origin::Argument(argument));
-                        }
+                        (link.call, link.origin) = (heir, Origin::Argument(argument));
                     }
                     Origin::Argument(shared)
                         if link.edit == Value::Zero

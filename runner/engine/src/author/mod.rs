@@ -7,6 +7,7 @@ mod bytes;
 mod calls;
 mod dice;
 mod family;
+mod handles;
 mod links;
 mod mutate;
 mod numbers;

@@ -6,6 +6,7 @@ mod saved;
 mod schedule;
 mod search;
 mod stages;
+mod upkeep;
 
 use callsmith_api::model::FunctionId;
 use callsmith_core::{Error, Result};

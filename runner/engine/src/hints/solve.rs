@@ -93,18 +93,18 @@ impl Probes {
                         &Operands::Integers {
                             a: new_a, b: new_b, ..
                         },
-                    ) if a != b && (a, b) != (new_a, new_b) => {
+                    ) if a != b && (a, b) != (new_a, new_b)
                         // A switch is one comparison for each case.
-                        if !constant || a == new_a {
-                            solve_integers(
-                                &cells[probe.cell],
-                                probe,
-                                [a, b],
-                                [new_a, new_b],
-                                usize::from(width).clamp(1, 8),
-                                &mut changes,
-                            );
-                        }
+                        && (!constant || a == new_a) =>
+                    {
+                        solve_integers(
+                            &cells[probe.cell],
+                            probe,
+                            [a, b],
+                            [new_a, new_b],
+                            usize::from(width).clamp(1, 8),
+                            &mut changes,
+                        );
                     }
                     (
                         Some(Operands::Bytes { a, b, .. }),

@@ -13,6 +13,7 @@ use crate::lower::Notes;
 use crate::spot::Spot;
 
 const RESULT: u32 = 0xff;
+const STATUS: u32 = 0xfe;
 /// Marks a note of what an argument points to, as against the pointer itself.
 const BEHIND: u32 = 0x100;
 const LARGEST_STRUCT: usize = 1024;
@@ -34,6 +35,18 @@ impl Notes for Pointers<'_> {
         params: &[usize],
     ) {
         let (api, signature) = (self.0, &self.0[call.function].signature);
+        if api.is_integer(signature.result.ty) {
+            batch.push(Op::Seek {
+                at: frame,
+                after: position as u8,
+                result: true,
+            });
+            batch.push(Op::Note {
+                tag: (position as u32) << 16 | STATUS,
+                size: api[signature.result.ty].size.min(8) as u32,
+                string: false,
+            });
+        }
         let arguments = signature
             .params
             .iter()
@@ -114,6 +127,11 @@ impl Census {
         )
         .next()
         .filter(|&pointer| pointer != 0)
+    }
+
+    /// The bits of a call's result, if that is an integer.
+    pub fn status(&self, position: usize) -> Option<u64> {
+        self.words(position, STATUS).next()
     }
 
     /// The words of the new struct or pointer that an argument pointed to, after the call.

@@ -266,12 +266,12 @@ fn position(heap: &Heap, address: u64) -> Option<usize> {
     (address - block.address < block.size + HEADER).then_some(position)
 }
 
-/// The position among [`blocks`] of the live block that holds `address`.
+/// The position among [`blocks`] of the live block that `address` points into, or just past.
 pub fn holder(address: u64) -> Option<usize> {
     let heap = STATE.get();
     let position = position(heap, address)?;
     let block = &heap.blocks[position];
-    (block.freed.is_none() && block.contains(address)).then_some(position)
+    (block.freed.is_none() && address - block.address <= block.size).then_some(position)
 }
 
 /// The heap block or argument object at, or just after the end of, `address`.

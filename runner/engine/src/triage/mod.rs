@@ -1,5 +1,9 @@
 //! Decides what each fault is: a lesson about the contract, or a bug. The one place that does.
 
+mod lesser;
+mod shrink;
+
+use shrink::{prepare, shrink};
 use std::time::Duration;
 
 use callsmith_core::Result;
@@ -14,10 +18,6 @@ use crate::lab::{Build, Trial};
 use crate::learn::{self, Accident, Bench, Explanation, Signature};
 use crate::minimise::Minimiser;
 use crate::plan::Style;
-
-/// How many programs minimising may try on each build. A crash under ASan costs a new process.
-const FAST_ATTEMPTS: usize = 600;
-const SANITIZED_ATTEMPTS: usize = 48;
 
 type Learner = fn(&mut Bench<'_, '_>, &Accident) -> Explanation;
 
@@ -409,126 +409,11 @@ impl Triage {
         });
         Ok(true)
     }
-
-    /// Looks into the leaks and UBSan reports of a program that ran to its end under the sanitizers.
-    pub fn lesser_faults(
-        &mut self,
-        bench: &mut Bench<'_, '_>,
-        program: &Program,
-        outcome: &Outcome,
-    ) -> Result<()> {
-        let key = |fault: &Fault| {
-            (
-                fault.kind,
-                fault
-                    .stack
-                    .iter()
-                    .chain(&fault.allocated_at)
-                    .next()
-                    .map_or(0, |frame| frame.offset),
-            )
-        };
-        let mut faults = bench.lab.worker(Build::Sanitized)?.faults(outcome);
-        // The first block to be lost mostly holds the others.
-        faults.dedup_by(|later, first| later.kind == Kind::Leak && first.kind == Kind::Leak);
-        for wanted in faults.iter().map(key) {
-            let (sightings, mut lawful) = (self.lesser.entry(wanted).or_default(), program.clone());
-            bench.author.repair(&mut lawful);
-            if lawful != *program || !is_due(sightings) || *sightings == u32::MAX {
-                continue;
-            }
-            let (is_first, mode) = (
-                *sightings == 1,
-                Mode {
-                    leaks: true,
-                    ..Mode::plain(bench.time_limit)
-                },
-            );
-            let has_fault = |lab: &mut crate::Lab<'_>, variant: &Program| {
-                let outcome = lab.run(Build::Sanitized, variant, mode)?.outcome;
-                Ok(outcome.crash().is_none()
-                    && lab
-                        .worker(Build::Sanitized)?
-                        .faults(&outcome)
-                        .iter()
-                        .any(|fault| key(fault) == wanted))
-            };
-            let mut keeps = |variant: &Program| has_fault(bench.lab, variant);
-            Minimiser {
-                author: bench.author,
-                keeps: &mut keeps,
-                budget: 4 * SANITIZED_ATTEMPTS,
-                bold: false,
-                repairs: true,
-            }
-            .all(&mut lawful)?;
-            let unfair = match bench.author.style {
-                Style::Library => {
-                    learn::ownership::watch(
-                        &mut Bench {
-                            build: Build::Fast,
-                            ..bench.reborrow()
-                        },
-                        &lawful,
-                    )?;
-                    learn::fairness::explain(bench, &lawful, wanted.0, &mut |bench, variant| {
-                        has_fault(bench.lab, variant)
-                    })?
-                }
-                Style::Case => None,
-            };
-            let limit = bench.time_limit;
-            match unfair {
-                Some(evidence) if is_first => {
-                    self.record(bench, &lawful, Class::Misuse, &evidence, limit, |fault| {
-                        key(fault) == wanted
-                    })?;
-                }
-                Some(_) => {}
-                None if self.record(
-                    bench,
-                    &lawful,
-                    Class::Bug,
-                    "The calls keep to every known rule, and it repeats in a new process.",
-                    limit,
-                    |fault| key(fault) == wanted,
-                )? =>
-                {
-                    self.lesser.insert(wanted, u32::MAX);
-                }
-                None => {}
-            }
-        }
-        Ok(())
-    }
 }
 
 /// A test counts any abort that C lets it reach, though the abort may still teach a rule.
 pub fn is_always_a_bug(bench: &Bench<'_, '_>, crash: &Crash) -> bool {
     crash.kind == Kind::Assertion || crash.kind == Kind::Abort && bench.author.style == Style::Case
-}
-
-/// Leaves the learners a small program, all of whose values they can change.
-fn prepare(bench: &mut Bench<'_, '_>, accident: &mut Accident) -> Result<()> {
-    if !is_always_a_bug(bench, &accident.crash) {
-        learn::unlink::unlink(bench, accident)?;
-    }
-    let (kind, finest) = (
-        accident.crash.kind,
-        if bench.build == Build::Fast { 8 } else { 256 },
-    );
-    match kind {
-        Kind::Timeout => Ok(()),
-        _ => shrink(bench, accident, |minimiser, program| {
-            minimiser.calls(program)?;
-            minimiser.budget = minimiser.budget.min(SANITIZED_ATTEMPTS);
-            if kind == Kind::HeapBufferOverflow {
-                minimiser.buffers(program, finest)
-            } else {
-                Ok(())
-            }
-        }),
-    }
 }
 
 fn first_explanation(
@@ -540,47 +425,4 @@ fn first_explanation(
         .iter()
         .find_map(|learner| learner(bench, accident).transpose())
         .transpose()
-}
-
-/// Minimises an accident's program, keeping its fault.
-fn shrink(
-    bench: &mut Bench<'_, '_>,
-    accident: &mut Accident,
-    how: impl FnOnce(&mut Minimiser<'_, '_>, &mut Program) -> Result<()>,
-) -> Result<()> {
-    let (build, mode, mut program) = (bench.build, bench.mode(), accident.program.clone());
-    let bold = is_always_a_bug(bench, &accident.crash);
-    let is_argument = |crash: &Crash| crash.block.is_some_and(|block| block.site == 0);
-    let mut smallest = None;
-    let mut keeps = |variant: &Program| {
-        let trial = bench.lab.run(build, variant, mode)?;
-        let is_same = accident.recurs(variant, &trial.outcome)
-            && trial
-                .outcome
-                .crash()
-                .is_some_and(|crash| is_argument(crash) == is_argument(&accident.crash));
-        if is_same {
-            smallest = Accident::new(variant, trial);
-        }
-        Ok(is_same)
-    };
-    let budget = if build == Build::Fast && accident.crash.kind != Kind::StackOverflow {
-        FAST_ATTEMPTS
-    } else {
-        SANITIZED_ATTEMPTS
-    };
-    how(
-        &mut Minimiser {
-            author: bench.author,
-            keeps: &mut keeps,
-            budget,
-            bold,
-            repairs: true,
-        },
-        &mut program,
-    )?;
-    if let Some(smallest) = smallest {
-        *accident = smallest;
-    }
-    Ok(())
 }

@@ -1,0 +1,255 @@
+//! Conduct that no rule forbids, but that a library's own users do not engage in. A fault that
+//! needs such conduct is not worth a maintainer's time.
+
+mod numbers;
+mod objects;
+
+use callsmith_api::contract::Constraint;
+use callsmith_api::model::{Api, TypeId, TypeKind};
+use callsmith_core::Result;
+use callsmith_core::fault::Kind;
+use callsmith_program::{Call, Callback, Origin, Program, Value};
+use numbers::numbers;
+use objects::{
+    failed_constructor, is_made_up_state, is_of_another_family, special_string, strangers,
+};
+
+use crate::author::is_same_link;
+use crate::contract::{Authority, Rule};
+use crate::learn::bounds::Array;
+use crate::learn::{Accident, Bench, Explanation, with_value};
+use crate::offers::Sort;
+use crate::spot::{self, Spot};
+
+const ATTEMPTS: usize = 4;
+
+/// Says whether a variant still has the fault.
+pub type Recurs<'r> = &'r mut dyn FnMut(&mut Bench<'_, '_>, &Program) -> Result<bool>;
+
+/// `program` is minimal, and has a fault of this kind.
+pub fn explain(
+    bench: &mut Bench<'_, '_>,
+    program: &Program,
+    kind: Kind,
+    recurs: Recurs<'_>,
+) -> Explanation {
+    let api = bench.api;
+    if kind == Kind::OutOfMemory {
+        return Ok(Some("The call asks for more memory than a program may use; limiting sizes is the caller's job.".to_owned()));
+    }
+    if let Some(evidence) = strangers(bench, program)
+        .or(failed_constructor(bench, program)?)
+        .or(special_string(bench, program, kind)?)
+    {
+        return Ok(Some(evidence));
+    }
+    for (position, call) in program.calls.iter().enumerate().rev() {
+        let function = &api[call.function];
+        if function.signature.variadic {
+            return Ok(Some(format!(
+                "`{}` takes further arguments, whose number and types the header does not give.",
+                function.name
+            )));
+        }
+        let is_object = |spot: &Spot| {
+            api.target(spot.ty).is_some()
+                && bench
+                    .author
+                    .offers
+                    .sort_at(api, call.function, spot)
+                    .is_object(api)
+        };
+        let links = spot::all(api, call)
+            .into_iter()
+            .filter_map(|(spot, value)| {
+                if let (true, Value::Link(link)) = (is_object(&spot), value) {
+                    Some(link)
+                } else {
+                    None
+                }
+            });
+        let objects: Vec<_> = links.collect();
+        if (0..objects.len()).any(|index| {
+            objects[..index]
+                .iter()
+                .any(|other| is_same_link(objects[index], other))
+        }) {
+            return Ok(Some(format!(
+                "`{}` is given the same object twice.",
+                function.name
+            )));
+        }
+        if let Some(evidence) = numbers(bench, program, position, kind, recurs)? {
+            return Ok(Some(evidence));
+        }
+        for (spot, value) in spot::all(api, call) {
+            let complaint = match value {
+                Value::Callback(callback) if **callback == Callback::Escapes => {
+                    "leaves by longjmp, after which the library's objects may be incomplete"
+                }
+                Value::Callback(_) if kind == Kind::Leak || is_made_up_service(api, &spot) => {
+                    "is a generated callback, which reports work that it has not done"
+                }
+                Value::Link(link)
+                    if link.origin != Origin::Result
+                        && link.hops.is_empty()
+                        && (is_reused(bench, call, &spot)
+                            || kind.is_buffer_overflow()
+                                && !Sort::of(api, spot.ty).is_object(api)) =>
+                {
+                    "is memory that an earlier call is still using"
+                }
+                Value::Link(link) if is_of_another_family(bench, program, call, &spot, link) => {
+                    "is a `void *` handle from another family of functions"
+                }
+                Value::Link(link)
+                    if link.origin == Origin::Result
+                        && kind.is_memory_fault()
+                        && is_unsized(api, &spot) =>
+                {
+                    "comes from another call, and may be too short or read-only"
+                }
+                Value::Link(_)
+                    if kind.is_buffer_overflow()
+                        && api
+                            .target(spot.ty)
+                            .is_some_and(|target| spot::is_text(api, target)) =>
+                {
+                    "comes from another call, and may have no terminator"
+                }
+                Value::Zero
+                    if api.target(spot.ty).is_some()
+                        && spot.path.is_empty()
+                        && matches!(kind, Kind::NullDereference | Kind::Abort) =>
+                {
+                    let mut is_needed = true;
+                    for _ in 0..ATTEMPTS {
+                        if let Some(variant) = bench
+                            .author
+                            .with_pointer(program, position, &spot)
+                            .filter(|_| is_needed)
+                        {
+                            is_needed = !recurs(bench, &variant)?;
+                        }
+                    }
+                    if !is_needed {
+                        continue;
+                    }
+                    "is NULL, and the fault goes when it is not"
+                }
+                Value::Object(_) | Value::Link(_) if is_untyped(bench, call, &spot) => {
+                    if recurs(bench, &with_value(program, position, &spot, Value::Zero))? {
+                        continue;
+                    }
+                    "is a `void *` of no stated size, whose real type the header does not give"
+                }
+                Value::Object(object) if is_made_up_state(bench, call, &spot, object) => {
+                    "is a struct with pointers in it that the library did not set up"
+                }
+                _ => continue,
+            };
+            return Ok(Some(format!("{} {complaint}.", bench.name(call, &spot))));
+        }
+    }
+    Ok(None)
+}
+
+/// Whether a pointer is to numbers, and not to a string that is only read.
+fn is_unsized(api: &Api, spot: &Spot) -> bool {
+    matches!(api[spot.ty].kind, TypeKind::Pointer { target, read_only } if api.is_plain(target) && !(read_only && spot::is_text(api, target)))
+}
+
+fn is_untyped(bench: &Bench<'_, '_>, call: &Call, spot: &Spot) -> bool {
+    let sort = bench.author.offers.sort_at(bench.api, call.function, spot);
+    sort == Sort::pointer_to(TypeId::VOID)
+        && bench.author.contract.measure(call.function, spot).is_none()
+}
+
+/// An argument array is the library's to overrun only if the library was told where it ends.
+pub fn short_array(bench: &Bench<'_, '_>, accident: &Accident) -> Option<String> {
+    let (array, _) = Array::at_fault(bench, &accident.program, &accident.trial)?;
+    let (call, value) = (
+        &accident.program.calls[array.position],
+        array.value(&accident.program),
+    );
+    let element = array.spot.element(bench.api, value)?;
+    let is_exact = |rule: &Rule| {
+        rule.authority != Authority::Habit && matches!(rule.constraint(), Some(Constraint::Len(_)))
+    };
+    let is_told = match bench.author.contract.measure(call.function, &array.spot) {
+        Some(rule) => {
+            is_exact(rule) && (bench.api[element].size == 1 || rule.authority == Authority::Written)
+        }
+        None => {
+            spot::is_text(bench.api, element)
+                && matches!(
+                    bench.api[array.spot.ty].kind,
+                    TypeKind::Pointer {
+                        read_only: true,
+                        ..
+                    }
+                )
+        }
+    };
+    (!is_told).then(|| {
+        format!(
+            "{} is shorter than the call needs, by a rule that could not be measured.",
+            bench.name(call, &array.spot)
+        )
+    })
+}
+
+/// Whether a callback returns something or is given memory to fill.
+fn is_made_up_service(api: &Api, spot: &Spot) -> bool {
+    let is_output = |ty: TypeId| matches!(api[ty].kind, TypeKind::Pointer { target, read_only: false } if api.is_plain(target));
+    let signature = callsmith_program::typing::callback_signature(api, spot.ty);
+    signature.is_some_and(|signature| {
+        signature.result.ty != TypeId::VOID
+            || signature.params.iter().any(|param| is_output(param.ty))
+    })
+}
+
+/// Whether the call overwrites a buffer, a pointer or a struct that another call was given.
+fn is_reused(bench: &Bench<'_, '_>, call: &Call, spot: &Spot) -> bool {
+    match bench.api[spot.ty].kind {
+        TypeKind::Pointer {
+            target,
+            read_only: false,
+        } => {
+            bench.api.fields(target).is_empty()
+                || bench.author.is_maker(call.function, spot, target)
+        }
+        _ => false,
+    }
+}
+
+/// An `assert` in the called function itself states a precondition, and a bare `abort` in a library
+/// that takes an error handler is what it does when it has none.
+pub fn deliberate_abort(api: &Api, crash: &callsmith_worker::Crash) -> Option<String> {
+    if crash.asserted {
+        // The other frame is the call stub's.
+        return (crash.stack.len() <= 2).then(|| {
+            "The called function asserts a precondition that the program did not meet.".to_owned()
+        });
+    }
+    let is_handler = |ty: TypeId| {
+        callsmith_program::typing::callback_signature(api, ty).is_some_and(|signature| {
+            signature.result.ty == TypeId::VOID
+                && signature.params.iter().any(|param| {
+                    matches!(
+                        api[param.ty].kind,
+                        TypeKind::Pointer {
+                            target: TypeId::CHAR,
+                            ..
+                        }
+                    ) || api.is_integer(param.ty)
+                })
+        })
+    };
+    let takes_handler = api
+        .functions
+        .iter()
+        .flat_map(|function| &function.signature.params)
+        .any(|param| is_handler(param.ty));
+    takes_handler.then(|| "The library takes an error handler, and ends the process on purpose when none leaves by longjmp.".to_owned())
+}

@@ -1,0 +1,157 @@
+//! Numbers that no caller would pass.
+
+use super::Recurs;
+use crate::lab::Build;
+use crate::learn::{Bench, Explanation, with_number};
+use crate::spot::{self, Spot};
+use callsmith_api::model::{Api, TypeKind};
+use callsmith_core::Result;
+use callsmith_core::fault::Kind;
+use callsmith_program::Program;
+use callsmith_worker::Mode;
+
+/// Larger integers and floats, and negative integers, are extreme.
+const ORDINARY: i128 = 1 << 16;
+
+/// A number among the arguments of the call at `position` that no caller would pass.
+pub(super) fn numbers(
+    bench: &mut Bench<'_, '_>,
+    program: &Program,
+    position: usize,
+    kind: Kind,
+    recurs: Recurs<'_>,
+) -> Explanation {
+    let (api, call) = (bench.api, &program.calls[position]);
+    for spot in spot::numbers(api, call) {
+        let Some(bits) = spot.read_bits(api, &call.args) else {
+            continue;
+        };
+        let mut complaint = None;
+        for number in ordinary(api, &spot, bits).into_iter().flatten() {
+            complaint =
+                Some("is an extreme or undeclared value, and the fault goes with an ordinary one");
+            if recurs(bench, &with_number(api, program, position, &spot, number))? {
+                complaint = None;
+                break;
+            }
+        }
+        // A magic number only chooses the path, and its neighbours choose another.
+        if complaint.is_some()
+            && matches!(api[spot.ty].kind, TypeKind::Int { .. })
+            && let Some(number) = spot.read(api, &call.args).filter(|number| {
+                (-spot.largest(api)..spot.largest(api)).contains(number) && *number != -1
+            })
+        {
+            let mut has_neighbour = false;
+            for neighbour in [number - 1, number + 1] {
+                has_neighbour = has_neighbour
+                    || recurs(
+                        bench,
+                        &with_number(api, program, position, &spot, neighbour),
+                    )?;
+            }
+            if !has_neighbour {
+                continue;
+            }
+        }
+        if complaint.is_none()
+            && kind != Kind::Leak
+            && matches!(api[spot.ty].kind, TypeKind::Int { .. })
+            && position + 1 == program.calls.len()
+            && is_unchecked(bench, program, position, &spot, recurs)?
+        {
+            complaint = Some(
+                "is beyond the range that the call can take, and the call checks no bound at all",
+            );
+        }
+        if let Some(complaint) = complaint {
+            return Ok(Some(format!("{} {complaint}.", bench.name(call, &spot))));
+        }
+    }
+    Ok(None)
+}
+
+/// Whether a fault comes with every larger value of a number, and not with a small one: the
+/// function makes no attempt to check it, so its range is the caller's to keep.
+pub(super) fn is_unchecked(
+    bench: &mut Bench<'_, '_>,
+    program: &Program,
+    position: usize,
+    spot: &Spot,
+    recurs: Recurs<'_>,
+) -> Result<bool> {
+    let api = bench.api;
+    let call = &program.calls[position];
+    let Some(number) = spot
+        .read(api, &call.args)
+        .filter(|number| *number > 1 && spot.path.is_empty())
+    else {
+        return Ok(false);
+    };
+    if bench
+        .author
+        .contract
+        .rules_at(call.function, spot)
+        .any(|rule| rule.measured().is_some())
+    {
+        return Ok(false);
+    }
+    for larger in [number + 40, number * 7 + 1000, ORDINARY - 1]
+        .into_iter()
+        .filter(|&larger| larger <= spot.largest(api))
+    {
+        let variant = with_number(api, program, position, spot, larger);
+        let outcome = bench
+            .lab
+            .run(
+                Build::Sanitized,
+                &variant,
+                Mode::plain(bench.time_limit * 8),
+            )?
+            .outcome;
+        if outcome.crash().is_none() && outcome.reports.is_empty() {
+            return Ok(false);
+        }
+    }
+    Ok(
+        !recurs(bench, &with_number(api, program, position, spot, 0))?
+            || !recurs(bench, &with_number(api, program, position, spot, 1))?,
+    )
+}
+
+/// Ordinary stand-ins for a number that is not ordinary.
+pub(super) fn ordinary(api: &Api, spot: &Spot, bits: u64) -> Option<Vec<i128>> {
+    let width = spot.width(api);
+    if api[spot.ty].kind == TypeKind::Float {
+        let number = if width == 32 {
+            f32::from_bits(bits as u32).into()
+        } else {
+            f64::from_bits(bits)
+        };
+        let is_ordinary =
+            number == 0.0 || (1.0 / ORDINARY as f64..ORDINARY as f64).contains(&number);
+        return (!is_ordinary).then(|| vec![crate::author::float_bits(1.0, width).into()]);
+    }
+    let (number, enumerators) = (
+        callsmith_program::typing::integer(api, spot.ty, spot.bits, bits),
+        api.enumerators(spot.ty),
+    );
+    if enumerators.is_empty() {
+        return (!(0..ORDINARY).contains(&number)).then(|| vec![1, 2, 8]);
+    }
+    let flags = enumerators
+        .iter()
+        .filter(|(_, value)| value.count_ones() == 1)
+        .fold(0, |all, (_, value)| all | i128::from(*value));
+    let is_declared = enumerators
+        .iter()
+        .any(|(_, value)| i128::from(*value) == number)
+        || flags.count_ones() as usize + 1 >= enumerators.len() && number & !flags == 0;
+    (!is_declared).then(|| {
+        enumerators
+            .iter()
+            .take(4)
+            .map(|(_, value)| (*value).into())
+            .collect()
+    })
+}
