@@ -8,6 +8,7 @@ use callsmith_core::fault::Fault;
 use callsmith_core::report::{Class, Finding};
 use callsmith_core::run::Run;
 use callsmith_program::{Program, c_form, text_form};
+use callsmith_worker::WIDE_STRING_CHECKS;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,7 +36,18 @@ impl Discovery {
 
     /// The C file that shows `finding`.
     pub fn reproducer(&self, api: &Api, finding: &Finding, options: &c_form::Options) -> String {
+        let mut functions = finding
+            .backtrace
+            .iter()
+            .filter_map(|frame| frame.function.as_deref());
+        let is_wide =
+            functions.any(|name| name.starts_with("__wrap_wcs") || name.starts_with("__wrap_wmem"));
         let options = c_form::Options {
+            declarations: [
+                &options.declarations,
+                if is_wide { WIDE_STRING_CHECKS } else { "" },
+            ]
+            .concat(),
             comment: format!("{}\n{}", finding.headline(), self.evidence),
             freed: self.freed.clone(),
             ..options.clone()

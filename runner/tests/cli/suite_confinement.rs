@@ -93,7 +93,11 @@ fn endless_run() -> (Project, Child, Vec<u32>) {
     // Each of the two builds has a clean parent and a worker.
     wait_until(|| {
         workers = descendants(child.id());
-        workers.len() == 4
+        let is_worker = |id: &&u32| {
+            fs::read(format!("/proc/{id}/cmdline"))
+                .is_ok_and(|line| String::from_utf8_lossy(&line).contains("--as-worker"))
+        };
+        workers.iter().filter(is_worker).count() == 4
     });
     (project, child, workers)
 }

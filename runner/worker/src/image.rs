@@ -18,8 +18,15 @@ const GLUE: &str = concat!(
     include_str!("../glue/probes.c"),
     include_str!("../glue/process.c"),
     include_str!("../glue/sockets.c"),
-    include_str!("../glue/wide.c"),
+    include_str!("../glue/wide_copy.c"),
+    include_str!("../glue/wide_print.c"),
     include_str!("../glue/world.c"),
+);
+
+/// C source that gives any program the glue's checks on the copying of wide strings.
+pub const WIDE_STRING_CHECKS: &str = concat!(
+    "#include <string.h>\n#include <wchar.h>\n#define WRAP(name, result, parameters) result name parameters\n",
+    include_str!("../glue/wide_copy.c"),
 );
 
 /// The functions that the glue stands in for.

@@ -18,7 +18,7 @@ mod shared;
 
 pub use batch::{Batch, Conversion, Handover, Op, Source};
 pub use handle::{Options, Worker};
-pub use image::{Flavor, Image};
+pub use image::{Flavor, Image, WIDE_STRING_CHECKS};
 pub use inside::serve_if_asked;
 pub use outcome::{Block, Comparison, Crash, End, Event, Listen, Mode, Operands, Outcome};
 pub use probe::{History, PROBES_HEADER, Probe, Protection};

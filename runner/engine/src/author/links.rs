@@ -8,6 +8,7 @@ use callsmith_program::{Call, CallId, Hop, Link, Origin, Program, Value, typing}
 use smallvec::SmallVec;
 
 use super::{Author, Draft, MOST_CALLS};
+use crate::learn::set_up::holds_data;
 use crate::offers::{Offer, Sort};
 use crate::plan::Style;
 use crate::spot::{self, Spot};
@@ -117,7 +118,10 @@ impl Author<'_> {
     }
 
     fn meets(&self, offer: &Offer, need: Need) -> bool {
-        let private = offer.inner && self.style == Style::Library;
+        // A copy of a struct would share the blocks that it points to.
+        let is_copy =
+            || !offer.sort.pointer && !offer.hops.is_empty() && holds_data(self.api, offer.sort.ty);
+        let private = self.style == Style::Library && (offer.inner || is_copy());
         match need {
             Need::Optional => !private,
             Need::ResultOf(function) => {

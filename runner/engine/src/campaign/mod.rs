@@ -215,6 +215,11 @@ impl<'a> Campaign<'a> {
 
     /// Runs under the sanitizers all that still waits for them. Call it before a verdict of "clean".
     pub fn settle(&mut self) -> Result<()> {
+        if self.search.author.style == Style::Library
+            && let Some(program) = self.search.triage.slow.pop()
+        {
+            self.wait_for(program)?;
+        }
         self.search.check(&mut self.fuzzing.corpus())
     }
 

@@ -343,6 +343,6 @@ impl<'a> Search<'a> {
             repairs: true,
         };
         minimiser.calls(program)?;
-        minimiser.buffers(program, if is_library { 32 } else { 128 })
+        minimiser.buffers(program, if is_library { 2 } else { 128 })
     }
 }

@@ -148,6 +148,17 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
     };
     for (position, spot) in accident.parts(api, is_made_up) {
         let (call, sort) = (&accident.program.calls[position], Sort::of(api, spot.ty));
+        let whole = Spot::argument(
+            spot.argument.into(),
+            call.argument_type(api, spot.argument.into()),
+        );
+        if !spot.path.is_empty()
+            && api
+                .target(whole.ty)
+                .is_some_and(|target| bench.author.is_maker(call.function, &whole, target))
+        {
+            continue;
+        }
         let is_managed = bench.author.offers.is_made(sort)
             || bench.author.contract.makers.contains_key(&sort.ty);
         if bench.author.is_maker(call.function, &spot, sort.ty) {

@@ -20,7 +20,7 @@ fn options() -> Options {
 fn random_programs_compile() {
     let library = Library::new(KINDS);
     let api = &library.api;
-    let mut together = String::new();
+    let (mut together, mut alone) = (String::new(), Vec::new());
     for seed in 0..150 {
         let assertion = |function| Assertion {
             function,
@@ -38,9 +38,15 @@ fn random_programs_compile() {
                 .collect(),
             ..Options::default()
         };
-        // One file holds them all, to keep this quick, so each needs names of its own.
-        let mut source = reproducer(api, &generate::program(api, seed as u64), &options);
-        for name in ["main", "my_", "write_file", "rand", "getenv"] {
+        let program = generate::program(api, seed as u64);
+        let mut source = reproducer(api, &program, &options);
+        // Stand-ins for the C library cannot be renamed.
+        if !program.world.is_empty() {
+            alone.push(source);
+            continue;
+        }
+        // One file holds the others, to keep this quick, so each needs names of its own.
+        for name in ["main", "my_", "write_file"] {
             source = source.replace(name, &format!("{name}{seed}_"));
         }
         together += &source;
@@ -54,8 +60,13 @@ fn random_programs_compile() {
         "-Werror=int-conversion",
         "-Werror=implicit-function-declaration",
     ];
-    library.compile(&TOOLCHAIN.clang, &strict, &[&together]);
-    library.compile(Path::new("cc"), &strict, &[&together]);
+    let sources: Vec<&str> = alone
+        .iter()
+        .chain([&together])
+        .map(String::as_str)
+        .collect();
+    library.compile(&TOOLCHAIN.clang, &strict, &sources);
+    library.compile(Path::new("cc"), &strict, &sources);
 }
 
 #[test]

@@ -24,6 +24,7 @@ pub fn get() -> Option<&'static Sanitizer> {
 }
 
 pub fn find() {
+    real_getattr();
     fn all() -> Option<Sanitizer> {
         Some(Sanitizer {
             poison: function(c"__asan_poison_memory_region")?,
@@ -63,12 +64,9 @@ unsafe extern "C" fn pthread_getattr_np(
     thread: libc::pthread_t,
     attributes: *mut libc::pthread_attr_t,
 ) -> c_int {
-    type Real = unsafe extern "C" fn(libc::pthread_t, *mut libc::pthread_attr_t) -> c_int;
     // SAFETY: the caller's arguments go to the function that they were meant for.
     unsafe {
-        let real: Option<Real> =
-            std::mem::transmute(libc::dlsym(libc::RTLD_NEXT, c"pthread_getattr_np".as_ptr()));
-        let status = real.map_or(libc::ENOSYS, |real| real(thread, attributes));
+        let status = real_getattr().map_or(libc::ENOSYS, |real| real(thread, attributes));
         if status != libc::EACCES || serve::stack_top() == 0 {
             return status;
         }
@@ -76,6 +74,17 @@ unsafe extern "C" fn pthread_getattr_np(
         libc::pthread_attr_init(attributes);
         libc::pthread_attr_setstack(attributes, bottom as *mut c_void, STACK_BYTES as usize)
     }
+}
+
+type Getattr = unsafe extern "C" fn(libc::pthread_t, *mut libc::pthread_attr_t) -> c_int;
+
+/// Looked up once, before the library loads: a constructor's thread could not take the loader's lock.
+fn real_getattr() -> Option<Getattr> {
+    static REAL: std::sync::OnceLock<Option<Getattr>> = std::sync::OnceLock::new();
+    // SAFETY: that is the type of the C library's function.
+    *REAL.get_or_init(|| unsafe {
+        std::mem::transmute(libc::dlsym(libc::RTLD_NEXT, c"pthread_getattr_np".as_ptr()))
+    })
 }
 
 fn function<F: Copy>(name: &CStr) -> Option<F> {

@@ -35,22 +35,25 @@ pub(super) fn numbers(
                 break;
             }
         }
-        // A magic number only chooses the path, and its neighbours choose another.
+        // A magic number only chooses the path, and a more extreme one chooses another.
         if complaint.is_some()
             && matches!(api[spot.ty].kind, TypeKind::Int { .. })
-            && let Some(number) = spot.read(api, &call.args).filter(|number| {
-                (-spot.largest(api)..spot.largest(api)).contains(number) && *number != -1
-            })
+            && let Some(number) = spot.read(api, &call.args)
         {
-            let mut has_neighbour = false;
-            for neighbour in [number - 1, number + 1] {
-                has_neighbour = has_neighbour
-                    || recurs(
-                        bench,
-                        &with_number(api, program, position, &spot, neighbour),
-                    )?;
+            let furthest = if number < 0 {
+                -spot.largest(api) - 1
+            } else {
+                spot.largest(api)
+            };
+            let mut is_open_ended = false;
+            for further in [
+                furthest,
+                (2 * number).clamp(-furthest.abs(), furthest.abs()),
+            ] {
+                is_open_ended = is_open_ended
+                    || recurs(bench, &with_number(api, program, position, &spot, further))?;
             }
-            if !has_neighbour {
+            if !is_open_ended {
                 continue;
             }
         }

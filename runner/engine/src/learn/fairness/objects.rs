@@ -198,6 +198,7 @@ pub(super) fn is_made_up_state(
         Value::Object(held) => {
             inner.is_within(spot)
                 && inner != spot
+                && held.element != object.element
                 && !spot::is_text(api, held.element)
                 && contract.measure(call.function, inner).is_none()
         }
