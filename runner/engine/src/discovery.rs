@@ -44,7 +44,7 @@ impl Discovery {
             functions.any(|name| name.starts_with("__wrap_wcs") || name.starts_with("__wrap_wmem"));
         let options = c_form::Options {
             declarations: [
-                &options.declarations,
+                options.declarations.as_str(),
                 if is_wide { WIDE_STRING_CHECKS } else { "" },
             ]
             .concat(),

@@ -99,6 +99,7 @@ pub(super) fn is_unchecked(
     {
         return Ok(false);
     }
+    let mut faults = Vec::new();
     for larger in [number + 40, number * 7 + 1000, ORDINARY - 1]
         .into_iter()
         .filter(|&larger| larger <= spot.largest(api))
@@ -115,6 +116,14 @@ pub(super) fn is_unchecked(
         if outcome.crash().is_none() && outcome.reports.is_empty() {
             return Ok(false);
         }
+        faults.push((
+            outcome.crash().map(|crash| crash.address),
+            outcome.reports.first().map(|report| report.detail.clone()),
+        ));
+    }
+    // A number that only has to pass a threshold leaves the fault as it is.
+    if faults.windows(2).all(|pair| pair[0] == pair[1]) {
+        return Ok(false);
     }
     Ok(
         !recurs(bench, &with_number(api, program, position, spot, 0))?
