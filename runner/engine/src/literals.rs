@@ -8,8 +8,8 @@ use std::sync::LazyLock;
 use callsmith_api::model::{Api, Literal};
 use regex::bytes::{Regex, RegexBuilder};
 
-/// Longer strings are messages.
-const LONGEST_STRING: usize = 40;
+/// Longer strings are mostly messages.
+const LONGEST_STRING: usize = 64;
 
 /// Comments, directives that hold no values, and names are matched so that they are passed over.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
@@ -55,6 +55,10 @@ impl Literals {
                     [b'"', body @ .., b'"'] if (1..=LONGEST_STRING).contains(&body.len()) => {
                         let string = unescape(body);
                         strings.insert(CONVERSION.replace_all(&string, b"1").into_owned());
+                        let keywords = string
+                            .split(|byte| !byte.is_ascii_uppercase())
+                            .filter(|word| word.len() > 1);
+                        strings.extend(keywords.map(|word| [word, b" "].concat()));
                         strings.insert(string);
                     }
                     [b'.' | b'0'..=b'9', ..] => match number(&String::from_utf8_lossy(token)) {

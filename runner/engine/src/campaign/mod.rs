@@ -6,6 +6,7 @@ mod saved;
 mod schedule;
 mod search;
 mod stages;
+mod trouble;
 mod upkeep;
 
 use callsmith_api::model::FunctionId;

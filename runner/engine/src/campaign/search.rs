@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::glue::Corpus;
 use super::schedule::{self, Entry};
+use super::trouble::Trouble;
 use crate::author::{Author, remove_call};
 use crate::hints::Hints;
 use crate::lab::{Build, Lab};
@@ -56,6 +57,7 @@ pub struct Search<'a> {
     /// The queued programs.
     pub programs: Vec<Program>,
     outcomes: Vec<Outcome>,
+    trouble: Trouble,
 }
 
 /// What a batch did for the entry that it came from.
@@ -75,6 +77,7 @@ impl<'a> Search<'a> {
         };
         let (triage, hints, looks) = Default::default();
         Self {
+            trouble: Trouble::new(author.api.functions.len()),
             author,
             lab,
             triage,
@@ -111,7 +114,9 @@ impl<'a> Search<'a> {
     /// Returns whether there is room for more.
     #[inline]
     pub fn queue(&mut self, program: Program) -> bool {
-        if self.lab.queue(&program) {
+        if (self.author.style == Style::Case || self.trouble.admits(&program))
+            && self.lab.queue(&program)
+        {
             self.programs.push(program);
         }
         !self.lab.is_queue_full()
@@ -199,6 +204,9 @@ impl<'a> Search<'a> {
                 if !lenient || is_always_a_bug(&bench, crash) {
                     self.triage
                         .crash(&mut bench, program, crash, self.patience)?;
+                }
+                if let Some(call) = program.calls.get(usize::from(crash.call)) {
+                    self.trouble.note(call.function, crash);
                 }
                 if crash.kind == Kind::Timeout {
                     found.penalty += time_limit.as_millis() as u64 * COST_OF_A_MILLISECOND;
