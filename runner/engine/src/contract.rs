@@ -280,7 +280,12 @@ impl Contract {
 
     /// Drops the learned ways to make `ty` whose function `test` picks.
     pub fn retract_makers(&mut self, ty: TypeId, test: impl Fn(FunctionId) -> bool) {
-        let is_dropped = |learned: &mut Learned| matches!(learned.clause, Clause::InitWith { ty: made, function, .. } if made == ty && test(function));
+        let is_dropped = |learned: &mut Learned| match learned.clause {
+            Clause::InitWith {
+                ty: made, function, ..
+            } => made == ty && test(function),
+            _ => false,
+        };
         for learned in self.learned.extract_if(.., is_dropped) {
             if let (
                 Clause::InitWith {

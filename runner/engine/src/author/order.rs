@@ -211,7 +211,13 @@ impl Author<'_> {
                 .map(|call| call.function)
         };
         for (position, call) in program.calls.iter().enumerate() {
-            let mut is_dead = |value: &Value| matches!(value, Value::Link(link) if dead.iter().any(|dead| is_same_link(dead, link)) || dead_calls >> (link.call.0 % 128) & 1 == 1);
+            let mut is_dead = |value: &Value| match value {
+                Value::Link(link) => {
+                    dead.iter().any(|dead| is_same_link(dead, link))
+                        || dead_calls >> (link.call.0 % 128) & 1 == 1
+                }
+                _ => false,
+            };
             if (!dead.is_empty() || dead_calls != 0)
                 && call
                     .args
@@ -294,7 +300,8 @@ impl Author<'_> {
     /// Whether what `call` gives is good only while `object` lives.
     fn keeps(&self, call: &Call, object: &Link) -> bool {
         let kept = self.kept_arguments(call.function);
-        kept.into_iter().any(|argument| matches!(&call.args[usize::from(argument)], Value::Link(link) if is_same_link(link, object)))
+        let mut kept = kept.map(|argument| &call.args[usize::from(argument)]);
+        kept.any(|value| matches!(value, Value::Link(link) if is_same_link(link, object)))
     }
 
     fn kept_arguments(&self, function: FunctionId) -> impl Iterator<Item = u8> {

@@ -85,7 +85,12 @@ impl Author<'_> {
     #[inline]
     pub(super) fn repair_sharers(&mut self, program: &mut Program, position: usize) {
         let id = program.calls[position].id;
-        let shares = |value: &Value| matches!(value, Value::Link(link) if link.call == id && link.origin != Origin::Result && link.hops.is_empty());
+        let shares = |value: &Value| match value {
+            Value::Link(link) => {
+                link.call == id && link.origin != Origin::Result && link.hops.is_empty()
+            }
+            _ => false,
+        };
         let mut later = position + 1;
         while let Some(call) = program.calls.get(later) {
             if call.args.iter().any(shares)
@@ -302,7 +307,8 @@ impl Author<'_> {
                 } else {
                     FileForm::Descriptor
                 };
-                let is_shared_file = matches!(self.shared(draft.earlier(), value), Some(Value::File(file)) if file.form == form);
+                let shared = self.shared(draft.earlier(), value);
+                let is_shared_file = matches!(shared, Some(Value::File(file)) if file.form == form);
                 // What was learned by watching says nothing of NULL, or of special names.
                 let is_spared = authority != Authority::Written
                     && target.is_some()

@@ -278,7 +278,10 @@ impl Author<'_> {
         rules: &[Rule],
     ) {
         let api = self.api;
-        let is_indexed = rules.iter().any(|rule| matches!(rule.constraint(), Some(Constraint::Range(_, Amount::Len(array))) if array == place));
+        let is_indexed = rules.iter().any(|rule| match rule.constraint() {
+            Some(Constraint::Range(_, Amount::Len(array))) => array == place,
+            _ => false,
+        });
         let (mut low, mut high) = (i128::from(is_indexed), spot.largest(api));
         for rule in rules.iter().filter(|rule| {
             spot.is_at(&rule.place) && (rule.authority == Authority::Written || !self.lenient)
@@ -309,7 +312,12 @@ impl Author<'_> {
             let number_is_kept = spot.edited && number == Some(&Value::Zero);
             let array_is_kept = array.edited && *value == Value::Zero;
             // What one call gave together belongs together.
-            let is_pair = matches!((number, value), (Some(Value::Link(one)), Value::Link(other)) if one.call == other.call && one.origin != other.origin && !one.hops.is_empty());
+            let is_pair = match (number, value) {
+                (Some(Value::Link(one)), Value::Link(other)) => {
+                    one.call == other.call && one.origin != other.origin && !one.hops.is_empty()
+                }
+                _ => false,
+            };
             if number_is_kept && array_is_kept || is_pair {
                 continue;
             }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use callsmith_api::contract::{Clause, Constraint};
-use callsmith_api::model::{Api, TypeId, TypeKind};
+use callsmith_api::model::{Api, TypeKind};
 use callsmith_core::Result;
 use callsmith_program::{Call, Link, Origin, Program, Value, typing};
 use callsmith_worker::{Batch, Block, Event, Mode, Op, Outcome};
@@ -231,31 +231,8 @@ pub fn watch(bench: &mut Bench<'_, '_>, program: &Program) -> Result<()> {
             }
         }
         super::set_up::watch(bench, program, &census, position)?;
-        let is_set_up = |index: usize| {
-            api.target(call.argument_type(api, index))
-                .is_some_and(|ty| {
-                    bench
-                        .author
-                        .is_maker(call.function, &Spot::argument(index, ty), ty)
-                })
-        };
-        let is_stored = |index: usize| {
-            api.target(call.argument_type(api, index))
-                .and_then(|ty| api.target(ty))
-                .is_some()
-                || is_set_up(index)
-        };
-        let fills_in = |index: usize| {
-            is_stored(index)
-                && (census.stores_new_block(position, index as u8)
-                    || is_set_up(index)
-                        && bench.author.contract.opaque.contains(
-                            &api.target(call.argument_type(api, index))
-                                .unwrap_or(TypeId::VOID),
-                        ))
-        };
-        if census.pointer(position, Origin::Result).is_some()
-            || (0..api[call.function].signature.params.len()).any(fills_in)
+        let fills_in = |index| fills_in(bench, &census, position, call, index);
+        if census.pointer(position, Origin::Result).is_some() || (0..call.args.len()).any(fills_in)
         {
             bench.author.remember(program, position);
         }
@@ -264,6 +241,26 @@ pub fn watch(bench: &mut Bench<'_, '_>, program: &Program) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether the call made an object through that argument: it stored a handle, or set up a struct.
+fn fills_in(
+    bench: &Bench<'_, '_>,
+    census: &Census,
+    position: usize,
+    call: &Call,
+    index: usize,
+) -> bool {
+    let ty = call.argument_type(bench.api, index);
+    let Some(target) = bench.api.target(ty) else {
+        return false;
+    };
+    let is_set_up = bench
+        .author
+        .is_maker(call.function, &Spot::argument(index, ty), target);
+    let is_stored = is_set_up || bench.api.target(target).is_some();
+    is_stored && census.stores_new_block(position, index as u8)
+        || is_set_up && bench.author.contract.opaque.contains(&target)
 }
 
 /// Destroys each object that the call at `position` was given, to see what else goes with it.
@@ -296,29 +293,17 @@ fn destroy_holders(bench: &mut Bench<'_, '_>, program: &Program, position: usize
             if !after.is_freed_by(after.pointer(position, Origin::Argument(taken)), last) {
                 continue;
             }
-            // It may have been the holder's already. Skipping the call shows that.
-            let mut without = with.clone();
-            let inert = Call {
-                args: call
-                    .args
-                    .iter()
-                    .enumerate()
-                    .map(|(index, value)| {
-                        if index == usize::from(holder) || index == usize::from(taken) {
-                            value.clone()
-                        } else {
-                            Value::Zero
-                        }
-                    })
-                    .collect(),
-                ..Call::clone(&call)
+            // It may have been the holder's already, which leaving the call out shows.
+            let Some(without) = destroying(bench, program, position, &call, holder, link) else {
+                continue;
             };
-            without.calls.swap(position, last);
-            without.calls[last] = Arc::new(inert);
-            without.calls.drain(position + 1..last);
-            if Census::take(bench, &without)?.outcome.events.iter().filter(|event| matches!(event, Event::Block(block) if block.freed == Some(position as u8) && after.pointer(position, Origin::Argument(taken)).is_some_and(|pointer| block.contains(pointer)))).count() == 0 {
-                let spot = Spot::argument(taken.into(), call.argument_type(bench.api, taken.into()));
-                let evidence = format!("After the call, `{name}` freed {} along with argument {holder}.", bench.name(&call, &spot));
+            let pointer = after.pointer(position, Origin::Argument(taken));
+            if !Census::take(bench, &without)?.is_freed_by(pointer, position) {
+                let spot =
+                    Spot::argument(taken.into(), call.argument_type(bench.api, taken.into()));
+                let taken = bench.name(&call, &spot);
+                let evidence =
+                    format!("After the call, `{name}` freed {taken} along with argument {holder}.");
                 bench.teach(call.function, &spot, Constraint::TakenBy(holder), evidence);
             }
         }

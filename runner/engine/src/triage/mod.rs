@@ -231,7 +231,8 @@ impl Triage {
                 return self.misuse(bench, &accident, evidence);
             }
         }
-        let evidence = "The calls keep to every known rule, no change to an argument or to their order explains the fault, and it repeats in a new process.";
+        let evidence = "The calls keep to every known rule, no change to an argument or to their \
+                        order explains the fault, and it repeats in a new process.";
         for program in [&accident.program, &large.program] {
             if self.record(bench, program, Class::Bug, evidence, patience, |fault| {
                 fault.kind == confirmed.crash.kind

@@ -169,9 +169,8 @@ fn byte_counts(
     let (api, call) = (bench.api, &program.calls[position]);
     let mut counts = Vec::new();
     for (spot, value) in spot::all(api, call) {
-        if spot == array.spot
-            || !matches!(value, Value::Object(object) if matches!(object.element, TypeId::U8 | TypeId::I8) && api.target(spot.ty) == Some(object.element))
-        {
+        let holds_bytes = matches!(api.target(spot.ty), Some(TypeId::U8 | TypeId::I8));
+        if spot == array.spot || !holds_bytes || !matches!(value, Value::Object(_)) {
             continue;
         }
         let other = Array {

@@ -35,7 +35,9 @@ pub fn explain(
 ) -> Explanation {
     let api = bench.api;
     if kind == Kind::OutOfMemory {
-        return Ok(Some("The call asks for more memory than a program may use; limiting sizes is the caller's job.".to_owned()));
+        let evidence = "The call asks for more memory than a program may use; limiting sizes is \
+                        the caller's job.";
+        return Ok(Some(evidence.to_owned()));
     }
     if let Some(evidence) = strangers(bench, program)
         .or(failed_constructor(bench, program)?)
@@ -156,7 +158,10 @@ pub fn explain(
 
 /// Whether a pointer is to numbers, and not to a string that is only read.
 fn is_unsized(api: &Api, spot: &Spot) -> bool {
-    matches!(api[spot.ty].kind, TypeKind::Pointer { target, read_only } if api.is_plain(target) && !(read_only && spot::is_text(api, target)))
+    let TypeKind::Pointer { target, read_only } = api[spot.ty].kind else {
+        return false;
+    };
+    api.is_plain(target) && !(read_only && spot::is_text(api, target))
 }
 
 fn is_untyped(bench: &Bench<'_, '_>, call: &Call, spot: &Spot) -> bool {
@@ -201,7 +206,10 @@ pub fn short_array(bench: &Bench<'_, '_>, accident: &Accident) -> Option<String>
 
 /// Whether a callback returns something or is given memory to fill.
 fn is_made_up_service(api: &Api, spot: &Spot) -> bool {
-    let is_output = |ty: TypeId| matches!(api[ty].kind, TypeKind::Pointer { target, read_only: false } if api.is_plain(target));
+    let is_output = |ty: TypeId| match api[ty].kind {
+        TypeKind::Pointer { target, read_only } => !read_only && api.is_plain(target),
+        _ => false,
+    };
     let signature = callsmith_program::typing::callback_signature(api, spot.ty);
     signature.is_some_and(|signature| {
         signature.result.ty != TypeId::VOID
@@ -251,5 +259,7 @@ pub fn deliberate_abort(api: &Api, crash: &callsmith_worker::Crash) -> Option<St
         .iter()
         .flat_map(|function| &function.signature.params)
         .any(|param| is_handler(param.ty));
-    takes_handler.then(|| "The library takes an error handler, and ends the process on purpose when none leaves by longjmp.".to_owned())
+    let evidence = "The library takes an error handler, and ends the process on purpose when none \
+                    leaves by longjmp.";
+    takes_handler.then(|| evidence.to_owned())
 }
