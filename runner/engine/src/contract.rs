@@ -62,6 +62,7 @@ pub struct Terms {
     /// Its handles, each with a position in [`Contract::aliases`].
     pub ports: Vec<(Port, usize)>,
     pub borrowed: bool,
+    params: usize,
 }
 
 #[derive(Clone, Default)]
@@ -106,6 +107,23 @@ impl Rule {
         }
     }
 
+    /// The arguments that this rule speaks of.
+    fn arguments(&self) -> impl Iterator<Item = u8> {
+        let amounts = match self.constraint() {
+            Some(Constraint::Factors(amounts)) => &amounts[..],
+            Some(Constraint::ArrayLen(amount)) => std::slice::from_ref(amount),
+            _ => &[],
+        };
+        let others = amounts.iter().filter_map(|amount| match amount {
+            Amount::Len(place) | Amount::Value(place) | Amount::Index(place) => Some(place),
+            Amount::Constant(_) => None,
+        });
+        others
+            .chain(self.measured())
+            .chain([&self.place])
+            .map(|place| place.argument)
+    }
+
     /// Shapes come before the numbers that bound sizes, sizes before the numbers that tell them,
     /// and the outside of a value before its inside.
     fn rank(&self) -> (usize, u8) {
@@ -132,7 +150,14 @@ impl Rule {
 impl Contract {
     pub fn new(api: &Api, written: &[Clause]) -> Self {
         let mut contract = Self {
-            functions: vec![Terms::default(); api.functions.len()],
+            functions: api
+                .functions
+                .iter()
+                .map(|function| Terms {
+                    params: function.signature.params.len(),
+                    ..Terms::default()
+                })
+                .collect(),
             ..Self::default()
         };
         written
@@ -193,6 +218,17 @@ impl Contract {
             constraint,
         } = &learned.clause
         {
+            let demand = Demand::Stated(constraint.clone());
+            if !self.can_hold(
+                *function,
+                &Rule {
+                    place: place.clone(),
+                    demand,
+                    authority: Authority::Learned,
+                },
+            ) {
+                return false;
+            }
             // An array that is measured after all may be of any length.
             if let Constraint::Len(array) = constraint {
                 self.retract(*function, |rule| {
@@ -228,17 +264,22 @@ impl Contract {
         let known = self.of(function).rules.iter().any(|rule| {
             rule.place == place && (rule.demand == demand || rule.authority == Authority::Written)
         });
-        if !known {
-            self.add_rule(
-                function,
-                Rule {
-                    place,
-                    demand,
-                    authority: Authority::Habit,
-                },
-            );
+        let rule = Rule {
+            place,
+            demand,
+            authority: Authority::Habit,
+        };
+        let is_new = !known && self.can_hold(function, &rule);
+        if is_new {
+            self.add_rule(function, rule);
         }
-        !known
+        is_new
+    }
+
+    /// No rule can name an argument after `...`, which the next call may not have.
+    fn can_hold(&self, function: FunctionId, rule: &Rule) -> bool {
+        rule.arguments()
+            .all(|argument| usize::from(argument) < self.of(function).params)
     }
 
     /// Takes on a rule that follows from a learned one, and so is not reported again.

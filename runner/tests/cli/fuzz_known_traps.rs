@@ -195,3 +195,20 @@ fn a_pointer_to_bytes_is_an_array() {
         "feed",
     );
 }
+
+#[test]
+fn a_length_among_variadic_arguments() {
+    let source = "#include <stdarg.h>
+        int sum(int count, ...) {
+          va_list rest;
+          va_start(rest, count);
+          const char *bytes = va_arg(rest, const char *);
+          va_end(rest);
+          int total = 0;
+          for (int i = 0; bytes && i < count; i++) total += bytes[i];
+          return total;
+        }";
+    let (project, answer) = fuzz_library("int sum(int count, ...);", source, &[]);
+    answer.exits(0);
+    assert!(!findings(&project, "misuse").is_empty());
+}

@@ -325,7 +325,13 @@ impl Author<'_> {
                 return;
             }
             (Constraint::CastFrom(_), Value::Zero) => return,
-            (Constraint::CastFrom(_), _) if authority != Authority::Written => return,
+            // What was learned on one path says nothing against the library's own objects.
+            (Constraint::CastFrom(_), value)
+                if authority != Authority::Written
+                    && (self.lenient || !matches!(value, Value::Object(_))) =>
+            {
+                return;
+            }
             (Constraint::CastFrom(element), Value::Link(link))
                 if typing::link_type(api, draft.earlier(), link)
                     .is_ok_and(|ty| api.target(ty) == Some(*element)) =>
