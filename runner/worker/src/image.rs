@@ -12,10 +12,12 @@ const GLUE: &str = concat!(
     include_str!("../glue/abi.h"),
     include_str!("../glue/prelude.c"),
     include_str!("../glue/compare.c"),
-    include_str!("../glue/files.c"),
     include_str!("../glue/heap.c"),
     include_str!("../glue/operators.c"),
     include_str!("../glue/probes.c"),
+    // The rest is seldom called, and optimising it would take as long as a small library does.
+    "#pragma clang optimize off\n",
+    include_str!("../glue/files.c"),
     include_str!("../glue/process.c"),
     include_str!("../glue/sockets.c"),
     include_str!("../glue/wide_copy.c"),
