@@ -155,7 +155,7 @@ impl<'a> Campaign<'a> {
         search.author.repair(&mut lawful);
         if lawful == program {
             search.begin_batch();
-            search.queue(program);
+            search.queue_anyway(program);
             search.triage.forget_hangs();
             let hung = search
                 .run_batch(&mut self.fuzzing.corpus(), Listen::No, search.patience)?

@@ -114,12 +114,18 @@ impl<'a> Search<'a> {
     /// Returns whether there is room for more.
     #[inline]
     pub fn queue(&mut self, program: Program) -> bool {
-        if (self.author.style == Style::Case || self.trouble.admits(&program))
-            && self.lab.queue(&program)
-        {
-            self.programs.push(program);
+        if self.author.style == Style::Case || self.trouble.admits(&program) {
+            self.queue_anyway(program);
         }
         !self.lab.is_queue_full()
+    }
+
+    /// Queues a program even if its functions are being held back.
+    #[inline]
+    pub fn queue_anyway(&mut self, program: Program) {
+        if self.lab.queue(&program) {
+            self.programs.push(program);
+        }
     }
 
     /// Runs programs that did not come from mutation.
