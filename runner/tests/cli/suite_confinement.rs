@@ -93,11 +93,13 @@ fn endless_run() -> (Project, Child, Vec<u32>) {
     // Each of the two builds has a clean parent and a worker.
     wait_until(|| {
         workers = descendants(child.id());
-        let is_worker = |id: &&u32| {
+        let is_worker = |id: &u32| {
             fs::read(format!("/proc/{id}/cmdline"))
                 .is_ok_and(|line| String::from_utf8_lossy(&line).contains("--as-worker"))
         };
-        workers.iter().filter(is_worker).count() == 4
+        // The guardian is left out: its job is to outlast the runner by a moment.
+        workers.retain(is_worker);
+        workers.len() == 4
     });
     (project, child, workers)
 }
