@@ -33,14 +33,14 @@ pub enum Formula {
     Follows(Spot),
 }
 
-/// `program` has `array` at exactly the length `need`, and the call at `position` is measured.
+/// `program` has `array` at exactly the length `need`, and the call that holds it is measured.
 pub fn fit(
     bench: &mut Bench<'_, '_>,
     array: &Array,
-    position: usize,
     program: &mut Program,
     mut need: usize,
 ) -> Result<Formula> {
+    let position = array.position;
     let api = bench.api;
     let is_quantity =
         |spot: &Spot| matches!(api[spot.ty].kind, TypeKind::Int { .. }) && !spot.in_callback;
@@ -50,7 +50,7 @@ pub fn fit(
         .filter(is_quantity);
     let mut numbers = Vec::new();
     let mut suspects: Vec<Spot> = suspects.take(MOST_SUSPECTS).collect();
-    suspects.extend(byte_counts(bench, array, position, program)?);
+    suspects.extend(byte_counts(bench, array, program)?);
     let read = |program: &Program, spot: &Spot| {
         spot.read(api, &program.calls[position].args)
             .filter(|number| (0..LARGEST_FACTOR).contains(number))
@@ -103,14 +103,14 @@ pub fn fit(
         if let Some(spot) = bound_among(bench, array, program, suspects)? {
             return Ok(Formula::Bounded(spot));
         }
-        return follows(bench, array, position, program)
+        return follows(bench, array, program)
             .map(|other| other.map_or(Formula::Constant(need), Formula::Follows));
     }
     let mut slopes = Vec::new();
     for spot in &numbers {
         slopes.push((
             spot.read(api, &program.calls[position].args).unwrap_or(0),
-            slope(bench, array, position, program, spot, need)?,
+            slope(bench, array, program, spot, need)?,
         ));
     }
     // Where the call needs the larger of two amounts, one number now decides and the rest are idle.
@@ -160,12 +160,8 @@ pub fn fit(
 
 /// The bytes that may be counts and not data: a lone one behind a pointer, or one for each buffer
 /// in a list of buffers.
-fn byte_counts(
-    bench: &mut Bench<'_, '_>,
-    array: &Array,
-    position: usize,
-    program: &Program,
-) -> Result<Vec<Spot>> {
+fn byte_counts(bench: &mut Bench<'_, '_>, array: &Array, program: &Program) -> Result<Vec<Spot>> {
+    let position = array.position;
     let (api, call) = (bench.api, &program.calls[position]);
     let mut counts = Vec::new();
     for (spot, value) in spot::all(api, call) {
@@ -235,7 +231,7 @@ pub fn bound_among(
         )
     });
     for spot in numbers.into_iter().filter(|spot| !array.holds(spot)) {
-        if is_bound(bench, array, array.position, program, &spot, need)? {
+        if is_bound(bench, array, program, &spot, need)? {
             return Ok(Some(spot));
         }
     }
@@ -247,11 +243,11 @@ pub fn bound_among(
 fn is_bound(
     bench: &mut Bench<'_, '_>,
     array: &Array,
-    position: usize,
     program: &Program,
     spot: &Spot,
     need: usize,
 ) -> Result<bool> {
+    let position = array.position;
     let (api, short) = (bench.api, array.resized(bench, program, need - 1));
     let number = spot.read(api, &program.calls[position].args).unwrap_or(0);
     let (need, largest) = (need as i128, spot.largest(api));
@@ -281,11 +277,11 @@ fn is_bound(
 fn slope(
     bench: &mut Bench<'_, '_>,
     array: &Array,
-    position: usize,
     program: &Program,
     spot: &Spot,
     need: usize,
 ) -> Result<Option<i128>> {
+    let position = array.position;
     let api = bench.api;
     let number = spot.read(api, &program.calls[position].args).unwrap_or(0);
     let mut gained = |step: i128| {
@@ -302,12 +298,8 @@ fn slope(
 }
 
 /// Another array of the call that makes this one overflow when it is longer.
-fn follows(
-    bench: &mut Bench<'_, '_>,
-    array: &Array,
-    position: usize,
-    program: &Program,
-) -> Result<Option<Spot>> {
+fn follows(bench: &mut Bench<'_, '_>, array: &Array, program: &Program) -> Result<Option<Spot>> {
+    let position = array.position;
     let api = bench.api;
     let parts = spot::all(api, &program.calls[position]);
     let others = parts.into_iter().filter(|(spot, value)| {

@@ -67,7 +67,7 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
         );
         return Ok(Some(format!("{name} is empty.")));
     }
-    let formula = fit::fit(bench, &array, array.position, &mut program, need)?;
+    let formula = fit::fit(bench, &array, &mut program, need)?;
     let is_new = |bench: &Bench<'_, '_>, number: &Spot| {
         !bench
             .author
