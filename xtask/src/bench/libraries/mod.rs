@@ -1,8 +1,8 @@
 //! Speed and coverage on real libraries, beside libFuzzer and AFL++ with hand-written drivers.
 
-mod catalogue;
+pub mod catalogue;
 mod coverage;
-mod fetch;
+pub mod fetch;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
