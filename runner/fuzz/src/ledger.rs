@@ -16,7 +16,7 @@ use serde_json::json;
 use crate::counted;
 use crate::reference::mismatch;
 use crate::reproducer::{self, are_alike};
-use crate::saved::{self, REPRODUCER, Saved};
+use crate::saved::{self, Saved};
 use crate::subject::Subject;
 
 const UNCONFIRMED_FOLDER: &str = "unconfirmed";
@@ -80,10 +80,8 @@ impl<'a> Ledger<'a> {
             Err(error) => return Ok(Fate::Skipped(format!("it no longer fits: {error}"))),
         };
         if saved.finding.kind == Kind::Mismatch {
-            let (finding, source) = (
-                &saved.finding,
-                saved.path(self.run.out().path(), REPRODUCER),
-            );
+            let finding = &saved.finding;
+            let source = saved.reproducer(self.run.out().path(), self.subject)?;
             let fate = mismatch::recheck(self.run, self.subject, finding, &source, written)?;
             if matches!(fate, Fate::Shows(_)) {
                 (lock(&self.entries).findings).push((finding.id.clone(), finding.clone()));

@@ -12,7 +12,7 @@ use crate::flags;
 use crate::library::{CampaignArgs, Library};
 use crate::reference::mismatch;
 use crate::reproducer::{findings_of, shows};
-use crate::saved::{REPRODUCER, Saved};
+use crate::saved::Saved;
 use crate::subject::Subject;
 
 const EXAMPLES: &str = "\
@@ -53,16 +53,17 @@ pub fn run(args: &Args) -> Result<Exit> {
         let message = format!("{many} finding in {} has the id `{id}`", out.display());
         return Err(Error::input(message).with_hint("`callsmith repro` alone lists them"));
     };
-    let source = saved.path(out, REPRODUCER);
-    run.note(format!("{}\n\n{}", saved.finding, text::read(&source)?));
+    run.note(format!("{}\n", saved.finding));
     let (library, expected) = mismatch::showing(library, &saved.finding)?;
     let subject = Subject::prepare(&run, library)?;
+    let source = saved.reproducer(out, &subject)?;
+    run.note(text::read(&source)?);
     if let Some(command) = plain_command(&subject.library, &source) {
         run.note(format!("to build it yourself:\n  {command}\n"));
     }
     let seen = findings_of(&run, &subject, &source, &expected).map_err(|error| match error {
         Error::Input(_) => {
-            error.with_hint("after the headers move, `callsmith replay` writes it anew")
+            error.with_hint("after the headers change, `callsmith replay` writes it anew")
         }
         other => other,
     })?;

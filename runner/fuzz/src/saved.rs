@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use callsmith_api::model::Api;
-use callsmith_core::Result;
+use callsmith_api::spelling::include_line;
 use callsmith_core::report::{Class, Finding};
+use callsmith_core::{Result, files, text};
 use callsmith_program::{Program, text_form};
 use serde::{Deserialize, Serialize};
 
 use crate::corpus::entries;
 use crate::library::{read_versioned, write_versioned};
+use crate::subject::Subject;
 
 pub const FOLDER: &str = "findings";
 pub const PROGRAM: &str = "program.txt";
@@ -60,6 +62,31 @@ impl Saved {
 
     pub fn program(&self, out: &Path, api: &Api) -> Result<Program> {
         text_form::read(api, self.path(out, PROGRAM))
+    }
+
+    /// The reproducer's path. It includes the headers by absolute path, so one that was written
+    /// before the project moved, or on another machine, is first made to name them here.
+    pub fn reproducer(&self, out: &Path, subject: &Subject) -> Result<PathBuf> {
+        let path = self.path(out, REPRODUCER);
+        let written = text::read(&path)?;
+        let headers = subject.interface.includes.iter();
+        let headers: Vec<_> = headers.filter(|header| header.is_absolute()).collect();
+        let relocate = |line: &str| {
+            let old = line.strip_prefix("#include \"/")?.strip_suffix('"')?;
+            let shared_ending = |header: &Path| {
+                let pairs = header.iter().rev().zip(Path::new(old).iter().rev());
+                pairs.take_while(|(ours, theirs)| ours == theirs).count()
+            };
+            let header = headers.iter().max_by_key(|header| shared_ending(header))?;
+            (shared_ending(header) > 0).then(|| include_line(header))
+        };
+        let source: String = (written.lines())
+            .map(|line| relocate(line).unwrap_or_else(|| line.to_owned()) + "\n")
+            .collect();
+        if source != written {
+            files::write_atomically(&path, source)?;
+        }
+        Ok(path)
     }
 
     pub fn write(&self, out: &Path) -> Result<()> {
