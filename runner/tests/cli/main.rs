@@ -19,6 +19,7 @@ mod page;
 mod reference;
 mod repeat;
 mod reports;
+mod stored;
 mod suite;
 mod suite_confinement;
 mod suite_errors;

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use callsmith_core::build::{Builder, Output, Unit};
 use callsmith_core::fault::ASAN_OPTIONS;
+use callsmith_core::files;
 use callsmith_core::sandbox::Policy;
 use callsmith_core::toolchain::Toolchain;
 use serde_json::Value;
@@ -28,6 +29,13 @@ impl Project {
         for (name, content) in files {
             project.write(name, content);
         }
+        project
+    }
+
+    /// A project that starts as a copy of `folder`.
+    pub fn copying(folder: &Path) -> Self {
+        let project = Self::with(&[]);
+        files::copy_within(folder, project.0.path(), "".as_ref()).unwrap();
         project
     }
 
