@@ -8,6 +8,8 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   XML_Parser parser = XML_ParserCreate(NULL);
   if (!parser) return 0;
+  // Otherwise each parse asks the kernel for random bytes.
+  XML_SetHashSalt(parser, 1);
   XML_Parse(parser, (const char *)data, (int)size, 1);
   XML_ParserFree(parser);
   return 0;

@@ -1,19 +1,29 @@
-//! Drives the release program through its command line, and reads its JSON.
+//! Drives the program through its command line, and reads its JSON.
 
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::Bench;
 use super::measure::{self, Measurement};
 use crate::shell;
 
+/// The default output folder.
+pub const OUT: &str = "callsmith-out";
+
 #[derive(Deserialize)]
 struct Report {
     cases: Vec<Case>,
+    #[serde(default)]
+    unconfirmed: Vec<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+pub struct Finding {
+    pub class: String,
 }
 
 #[derive(Deserialize)]
@@ -25,6 +35,8 @@ pub struct Case {
     pub seconds: f64,
     #[serde(default)]
     pub constraints: Vec<String>,
+    #[serde(default)]
+    pub findings: Vec<Finding>,
 }
 
 impl Case {
@@ -40,7 +52,16 @@ impl Case {
 pub struct Campaign {
     /// At least one.
     pub cases: Vec<Case>,
+    /// How many faults were classed as neither bug nor misuse.
+    pub unconfirmed: usize,
     pub measurement: Measurement,
+}
+
+impl Campaign {
+    /// Executions a second over the whole command, as a peer's are counted.
+    pub fn overall_rate(&self) -> f64 {
+        self.cases[0].executions / self.measurement.seconds
+    }
 }
 
 pub fn command(bench: &Bench, verb: &str) -> Result<Command> {
@@ -51,11 +72,24 @@ pub fn command(bench: &Bench, verb: &str) -> Result<Command> {
 
 /// Runs `test` or `fuzz` with one job. Its output folder is the default one, inside `folder`.
 pub fn campaign(command: &mut Command, folder: &Path, seed: u32) -> Result<Campaign> {
-    command.args(["--jobs", "1", "--seed", &seed.to_string()]);
+    campaign_with_jobs(command, folder, seed, 1)
+}
+
+pub fn campaign_with_jobs(
+    command: &mut Command,
+    folder: &Path,
+    seed: u32,
+    jobs: usize,
+) -> Result<Campaign> {
+    command.args([format!("--jobs={jobs}"), format!("--seed={seed}")]);
     // A failed case or a bug is a result like any other.
-    let (Report { cases }, measurement) = run_for_json(command, folder, &[0, 1])?;
+    let (Report { cases, unconfirmed }, measurement) = run_for_json(command, folder, &[0, 1])?;
     cases.first().context("callsmith reported no case")?;
-    Ok(Campaign { cases, measurement })
+    Ok(Campaign {
+        cases,
+        unconfirmed: unconfirmed.len(),
+        measurement,
+    })
 }
 
 pub fn run_for_json<T: DeserializeOwned>(

@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use rustix::thread::{CpuSet, sched_getaffinity};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use crate::shell;
 
@@ -24,6 +24,8 @@ pub struct Measurement {
     pub cpu_seconds: f64,
     /// The greatest sampled sum of the processes' resident sets. Shared pages count in each.
     pub peak_megabytes: f64,
+    /// Each sample of that sum, after the second at which it was taken.
+    pub megabytes_over_time: Vec<(f64, f64)>,
     /// Holds all that the command printed.
     pub log: PathBuf,
 }
@@ -40,14 +42,37 @@ impl Measurement {
     }
 }
 
-/// A command that runs on the last core that this process may use.
+/// The cores that this process may use.
+pub fn cores() -> Vec<usize> {
+    let allowed = sched_getaffinity(None).expect("a process can read its own affinity");
+    (0..CpuSet::MAX_CPU)
+        .filter(|&core| allowed.is_set(core))
+        .collect()
+}
+
+/// The core that measured commands run on.
+pub fn core() -> usize {
+    cores().pop().expect("a running process has a core")
+}
+
+/// Keeps this process and all that it starts to one core.
+pub fn keep_to(core: usize) -> Result<()> {
+    let cores = cores();
+    ensure!(cores.contains(&core), "core {core} is not among {cores:?}");
+    let mut only = CpuSet::new();
+    only.set(core);
+    Ok(sched_setaffinity(None, &only)?)
+}
+
 pub fn pinned(program: impl AsRef<OsStr>) -> Result<Command> {
-    let allowed = sched_getaffinity(None)?;
-    let core = (0..CpuSet::MAX_CPU).rfind(|&core| allowed.is_set(core));
+    Ok(pinned_to(&[core()], program))
+}
+
+pub fn pinned_to(cores: &[usize], program: impl AsRef<OsStr>) -> Command {
+    let cores: Vec<_> = cores.iter().map(usize::to_string).collect();
     let mut command = Command::new("taskset");
-    let core = core.context("no core is available")?.to_string();
-    command.args(["--cpu-list", &core]).arg(program);
-    Ok(command)
+    command.args(["--cpu-list", &cores.join(",")]).arg(program);
+    command
 }
 
 /// Runs `command` in `folder`, and saves its output there.
@@ -64,21 +89,23 @@ pub fn run(command: &mut Command, folder: &Path) -> Result<Measurement> {
     let process = child.id();
     let (running, ended) = mpsc::channel::<()>();
     let sampler = thread::spawn(move || {
-        let mut peak = 0;
+        let mut samples = Vec::new();
         while ended.recv_timeout(SAMPLING_PERIOD) == Err(RecvTimeoutError::Timeout) {
-            peak = peak.max(resident_kibibytes(process));
+            let megabytes = resident_kibibytes(process) as f64 * 1024.0 / 1e6;
+            samples.push((start.elapsed().as_secs_f64(), megabytes));
         }
-        peak
+        samples
     });
     let status = child.wait()?;
     let seconds = start.elapsed().as_secs_f64();
     drop(running);
-    let peak = sampler.join().expect("the sampler does not panic");
+    let samples = sampler.join().expect("the sampler does not panic");
     Ok(Measurement {
         status,
         seconds,
         cpu_seconds: cpu_seconds_of_children()? - cpu_before,
-        peak_megabytes: peak as f64 * 1024.0 / 1e6,
+        peak_megabytes: samples.iter().map(|sample| sample.1).fold(0.0, f64::max),
+        megabytes_over_time: samples,
         log,
     })
 }

@@ -1,31 +1,36 @@
 //! The benchmarks. Each prints Markdown, and keeps its files under `target/bench`.
 
 mod callsmith;
+mod crashes;
 mod diff;
 mod grade;
 mod learner;
 mod libraries;
 mod measure;
 mod peers;
+mod scale;
 mod speed;
 mod suite;
 mod table;
 
-use std::fs;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{fs, io};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
 
+use self::libraries::{coverage, jobs, parsing, soak, startup};
 use crate::setup::{self, Clang, Need};
 use crate::shell;
 
 #[derive(Debug, Args)]
 pub struct Options {
     /// What to run
-    #[arg(default_values = ["speed", "suite", "learner", "grade", "diff", "libraries"])]
+    #[arg(default_values = [
+        "speed", "suite", "learner", "grade", "diff", "libraries", "crashes", "startup", "scale"
+    ])]
     names: Vec<Name>,
     /// How many seeds to run [default: each benchmark's own, which it prints]
     #[arg(long, value_parser = value_parser!(u32).range(1..))]
@@ -33,9 +38,18 @@ pub struct Options {
     /// The length of each timed run [default: each benchmark's own, which it prints]
     #[arg(long, value_parser = value_parser!(u32).range(1..))]
     seconds: Option<u32>,
-    /// Limit `libraries` and `fetch` to this library; may be repeated
+    /// Use only this one of the real libraries; may be repeated
     #[arg(long = "library", value_name = "NAME", value_parser = libraries::names())]
     libraries: Vec<String>,
+    /// Use the real libraries that are held out from tuning, in place of the others
+    #[arg(long, conflicts_with = "libraries")]
+    held_out: bool,
+    /// The callsmith to measure [default: a release build of this workspace]
+    #[arg(long, value_name = "PATH")]
+    program: Option<PathBuf>,
+    /// Do all the work on this core, so that another benchmark can use another
+    #[arg(long, value_name = "N")]
+    core: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -50,8 +64,22 @@ enum Name {
     Grade,
     /// `callsmith diff` on saved outputs, beside a shell loop
     Diff,
-    /// Speed and coverage beside libFuzzer and AFL++, on real libraries
+    /// `parsing`, then `coverage`
     Libraries,
+    /// Executions a second on a real library's parsing function, beside libFuzzer and AFL++
+    Parsing,
+    /// Branches covered in real libraries beside libFuzzer and AFL++, with a plot over time
+    Coverage,
+    /// Time to the expected crash in the suite's cases, beside libFuzzer and AFL++
+    Crashes,
+    /// Executions with two jobs against one; it needs two idle cores
+    Jobs,
+    /// Time from the command to the first execution, beside compiling with ASan
+    Startup,
+    /// Memory, findings and coverage in one long run on each real library
+    Soak,
+    /// `list`, `build`, `test` and `replay` at the usual size and at ten times it
+    Scale,
     /// Only fetch the real libraries, and print the command that fuzzes each
     Fetch,
 }
@@ -60,11 +88,14 @@ impl Name {
     fn needs(self) -> &'static [Need] {
         const SANDBOX: Need = ("bwrap", "bubblewrap");
         const UNPACKER: Need = ("dpkg-source", "dpkg-dev");
+        const AFL: Need = ("afl-fuzz", "afl++");
         match self {
             Name::Speed => &[SANDBOX],
             Name::Grade => &[SANDBOX, ("valgrind", "valgrind")],
-            Name::Suite | Name::Learner | Name::Diff => &[],
-            Name::Libraries => &[SANDBOX, UNPACKER, ("afl-fuzz", "afl++")],
+            Name::Suite | Name::Learner | Name::Diff | Name::Scale => &[],
+            Name::Libraries | Name::Parsing | Name::Coverage => &[SANDBOX, UNPACKER, AFL],
+            Name::Crashes => &[SANDBOX, AFL],
+            Name::Jobs | Name::Startup | Name::Soak => &[UNPACKER],
             Name::Fetch => &[UNPACKER],
         }
     }
@@ -93,10 +124,22 @@ pub fn run(options: &Options) -> Result<()> {
     if options.names == [Name::Fetch] {
         return libraries::print_commands(options);
     }
+    let callsmith = match &options.program {
+        Some(program) => (program.canonicalize())
+            .with_context(|| format!("cannot find {}", program.display()))?,
+        None => crate::suite::build_callsmith()?,
+    };
+    if let Some(core) = options.core {
+        measure::keep_to(core)?;
+    }
+    ensure!(
+        !options.names.contains(&Name::Jobs) || measure::cores().len() >= 2,
+        "`jobs` needs two cores, and so cannot take --core"
+    );
     let bench = Bench {
         options,
         clang,
-        callsmith: crate::suite::build_callsmith()?,
+        callsmith,
     };
     print_machine(&bench.clang)?;
     options.names.iter().try_for_each(|name| match name {
@@ -105,7 +148,14 @@ pub fn run(options: &Options) -> Result<()> {
         Name::Learner => learner::run(&bench),
         Name::Grade => grade::run(&bench),
         Name::Diff => diff::run(&bench),
-        Name::Libraries => libraries::run(&bench),
+        Name::Libraries => parsing::run(&bench).and_then(|()| coverage::run(&bench)),
+        Name::Parsing => parsing::run(&bench),
+        Name::Coverage => coverage::run(&bench),
+        Name::Crashes => crashes::run(&bench),
+        Name::Jobs => jobs::run(&bench),
+        Name::Startup => startup::run(&bench),
+        Name::Soak => soak::run(&bench),
+        Name::Scale => scale::run(&bench),
         Name::Fetch => libraries::print_commands(options),
     })
 }
@@ -123,15 +173,21 @@ fn work_folder() -> PathBuf {
     shell::root().join("target/bench")
 }
 
-/// An empty folder under `target/bench`, so that no run resumes from another.
+/// An empty folder, so that no run resumes from another. Each core has its own.
 fn fresh_folder(name: &str) -> Result<PathBuf> {
-    let folder = work_folder().join(name);
-    let failed = || format!("cannot make {} afresh", folder.display());
-    if folder.exists() {
-        fs::remove_dir_all(&folder).with_context(failed)?;
-    }
-    fs::create_dir_all(&folder).with_context(failed)?;
+    let folder = work_folder().join(format!("core-{}/{name}", measure::core()));
+    (remove(&folder).and_then(|()| fs::create_dir_all(&folder)))
+        .with_context(|| format!("cannot make {} afresh", folder.display()))?;
     Ok(folder)
+}
+
+/// Removes a file or a folder, if it is there.
+fn remove(path: &Path) -> io::Result<()> {
+    match path {
+        _ if path.is_dir() => fs::remove_dir_all(path),
+        _ if path.exists() => fs::remove_file(path),
+        _ => Ok(()),
+    }
 }
 
 fn fixture(name: &str) -> PathBuf {

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::peers::{self, Fuzzer, Peer};
+use super::peers::{self, Fuzzer, Peer, Trial};
 use super::table::{self, count, median, ratio};
 use super::{Bench, c_files, callsmith, fixture, fresh_folder};
 
@@ -46,7 +46,7 @@ pub fn run(bench: &Bench) -> Result<()> {
                 campaign.cases[0].rate(),
                 campaign.measurement.peak_megabytes,
             ));
-            let run = peer.run(seed, seconds)?;
+            let run = peer.run(&Trial::new(seed, seconds)?)?;
             theirs.push((run.rate, run.measurement.peak_megabytes));
         }
         let rate = |runs: &[(f64, f64)]| median(runs.iter().map(|run| run.0));

@@ -1,14 +1,14 @@
 //! Passes, executions, CPU time and build time over the test suite.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
 
 use super::callsmith::{self, Case};
+use super::peers::PLAIN_BUILD;
 use super::table::{self, count, median, ratio, share};
-use super::{Bench, c_files, fresh_folder, measure};
+use super::{Bench, c_files, fresh_folder, measure, peers};
 use crate::{shell, suite};
 
 const BUILD_REPEATS: usize = 3;
@@ -93,7 +93,7 @@ fn time_builds(bench: &Bench) -> Result<()> {
         let name = shell::file_name(&library);
         let mut build = callsmith::command(bench, "build")?;
         let ours = cold_seconds(build.args([name, "--suite"]).arg(suite::folder()))?;
-        let theirs = cold_seconds(&mut build_with_asan(bench, &library)?)?;
+        let theirs = cold_seconds(&mut peers::plain_build(&bench.clang, c_files(&library))?)?;
         rows.push(vec![
             name.to_owned(),
             count(1000.0 * ours),
@@ -103,17 +103,10 @@ fn time_builds(bench: &Bench) -> Result<()> {
     }
     println!(
         "Milliseconds to build a library with nothing cached, beside \
-         `clang -O1 -g -fsanitize=address -shared`: the median of {BUILD_REPEATS}.\n"
+         `clang {PLAIN_BUILD}`: the median of {BUILD_REPEATS}.\n"
     );
     table::print(&["Library", "callsmith", "clang", "Ratio"], &rows);
     Ok(())
-}
-
-fn build_with_asan(bench: &Bench, library: &Path) -> Result<Command> {
-    let mut command = measure::pinned(&bench.clang.program)?;
-    command.args(["-O1", "-g", "-fsanitize=address", "-fPIC", "-shared"]);
-    command.args(c_files(library)).args(["-o", "library.so"]);
-    Ok(command)
 }
 
 fn cold_seconds(command: &mut Command) -> Result<f64> {

@@ -20,6 +20,14 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     }
 }
 
+/// The least of the values that `share` of them do not exceed.
+pub fn quantile(values: &[f64], share: f64) -> Option<f64> {
+    let mut values = values.to_vec();
+    values.sort_by(f64::total_cmp);
+    let rank = (share * values.len() as f64).ceil() as usize;
+    values.get(rank.saturating_sub(1)).copied()
+}
+
 pub fn geometric_mean(values: &[f64]) -> f64 {
     (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp()
 }
@@ -50,6 +58,7 @@ mod tests {
     fn statistics() {
         assert_eq!(median([9.0, 1.0, 4.0]), 4.0);
         assert_eq!(median([9.0, 1.0, 4.0, 2.0]), 3.0);
+        assert_eq!(quantile(&[9.0, 1.0, 4.0, 2.0], 0.75), Some(4.0));
         assert_eq!(ratio(geometric_mean(&[2.0, 8.0])), "4.00×");
     }
 

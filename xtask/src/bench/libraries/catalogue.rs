@@ -34,7 +34,7 @@ pub struct Library {
     pub left_out: &'static [&'static str],
     pub defines: &'static [&'static str],
     pub generated: &'static [(&'static str, Generated)],
-    /// A library that this one calls. Its coverage is counted too.
+    /// A library that this one calls. Its coverage is not counted.
     pub depends_on: Option<&'static Library>,
     /// What its driver calls when built with `PARSE_ONLY`. Empty if it has no driver.
     pub parsing_functions: &'static [&'static str],
@@ -126,6 +126,42 @@ pub const LIBRARIES: [Library; 7] = [
         left_out: &["wasm32-wasi-vfs.c"],
         defines: &["SQLITE_OMIT_LOAD_EXTENSION"],
         ..debian("sqlite3", "sqlite3", "sqlite3.h")
+    },
+];
+
+const CMARK_CONFIGURATION: &str = "\
+#include <stdbool.h>
+#define CMARK_ATTRIBUTE(list) __attribute__(list)
+#define CMARK_INLINE inline
+#define HAVE___BUILTIN_EXPECT 1
+";
+
+/// The engine is not tuned on these, so they show whether the others' results carry over.
+pub const HELD_OUT: [Library; 2] = [
+    Library {
+        source_folder: "src",
+        left_out: &["main.c"],
+        generated: &[
+            ("src/config.h", Generated::Text(CMARK_CONFIGURATION)),
+            (
+                "src/cmark_export.h",
+                Generated::Text("#define CMARK_EXPORT\n"),
+            ),
+            (
+                "src/cmark_version.h",
+                Generated::Text(
+                    "#define CMARK_VERSION 0x1e02\n#define CMARK_VERSION_STRING \"0.30.2\"\n",
+                ),
+            ),
+        ],
+        parsing_functions: &["cmark_parse_document", "cmark_node_free"],
+        ..debian("cmark", "cmark", "src/cmark.h")
+    },
+    Library {
+        source_folder: "lib",
+        defines: &["HAVE_NEWLOCALE", "HAVE_USELOCALE", "HAVE_FREELOCALE"],
+        parsing_functions: &["config_init", "config_read_string", "config_destroy"],
+        ..debian("libconfig", "libconfig", "lib/libconfig.h")
     },
 ];
 

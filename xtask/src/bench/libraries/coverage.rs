@@ -1,69 +1,130 @@
-//! Measures what a corpus covers, by replaying it under llvm-cov.
+//! Branch coverage of a real library's whole API, beside the peers with a hand-written driver.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
-use anyhow::{Context, Result};
-use serde::Deserialize;
-use serde_json::Value;
+use super::catalogue::Library;
+use super::growth::Growth;
+use super::plot::{self, Panel};
+use super::replay::{self, Count, Coverage, Replayer};
+use super::results::Results;
+use super::{FUZZERS, Site, fetch_chosen, is_held_out};
+use crate::bench::peers::{self, Fuzzer, Trial};
+use crate::bench::table::{self, geometric_mean, median, ratio, share};
+use crate::bench::{Bench, fresh_folder};
 
-use crate::bench::{Bench, callsmith, fresh_folder, measure, peers};
-use crate::setup::Clang;
-use crate::shell;
+/// One fuzzer's runs on one library: for each seed, the coverage at each moment.
+#[derive(Deserialize, Serialize)]
+struct Runs(Vec<Vec<Coverage>>);
 
-#[derive(Clone, Copy, Deserialize)]
-pub struct Count {
-    pub covered: f64,
-    #[serde(alias = "count")]
-    pub total: f64,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-pub struct Coverage {
-    pub lines: Count,
-    pub branches: Count,
-}
-
-/// Of the `callsmith fuzz` campaign that ran in `folder`.
-pub fn of_campaign(bench: &Bench, folder: &Path) -> Result<Coverage> {
-    let mut command = callsmith::command(bench, "cov")?;
-    command.args(["--out", "callsmith-out"]);
-    Ok(callsmith::run_for_json(&mut command, folder, &[0])?.0)
-}
-
-/// A driver that is built to count what it runs.
-pub struct Replayer<'a> {
-    clang: &'a Clang,
-    program: PathBuf,
-}
-
-impl<'a> Replayer<'a> {
-    pub fn build(clang: &'a Clang, arguments: &[OsString], folder: &Path) -> Result<Self> {
-        let program = folder.join("replayer");
-        let mut compiler = Command::new(&clang.program);
-        compiler.args(["-fprofile-instr-generate", "-fcoverage-mapping"]);
-        peers::compile(&mut compiler, arguments, &program)?;
-        Ok(Self { clang, program })
+impl Runs {
+    /// The median over the seeds, at each moment.
+    fn curve(&self, pick: fn(&Coverage) -> Count) -> Vec<Count> {
+        let at = |moment: usize| Count {
+            covered: median(self.0.iter().map(|run| pick(&run[moment]).covered)),
+            total: pick(&self.0[0][moment]).total,
+        };
+        (0..self.0[0].len()).map(at).collect()
     }
 
-    pub fn measure(&self, corpus: &Path) -> Result<Coverage> {
-        let scratch = fresh_folder("replay")?;
-        let (raw, merged) = (scratch.join("raw.profraw"), scratch.join("merged.profdata"));
-        let mut replay = peers::confined(&self.program, &scratch)?;
-        replay
-            .env("LLVM_PROFILE_FILE", &raw)
-            .arg("-runs=0")
-            .arg(corpus);
-        measure::run(&mut replay, &scratch)?.expect_exit(&[0])?;
+    fn at_the_end(&self, pick: fn(&Coverage) -> Count) -> Count {
+        self.curve(pick).pop().expect("a run has moments")
+    }
+}
 
-        let mut merge = Command::new(self.clang.tool("llvm-profdata"));
-        shell::capture(merge.arg("merge").arg(raw).arg("-o").arg(&merged))?;
-        let mut export = Command::new(self.clang.tool("llvm-cov"));
-        export.args(["export", "-summary-only"]);
-        export.arg("-ignore-filename-regex=xtask/bench/drivers/");
-        export.arg("-instr-profile").arg(merged).arg(&self.program);
-        let summary: Value = serde_json::from_str(&shell::capture(&mut export)?)?;
-        Coverage::deserialize(&summary["data"][0]["totals"]).context("llvm-cov gave no totals")
+pub fn run(bench: &Bench) -> Result<()> {
+    let (seeds, seconds) = (*bench.seeds(5).end(), bench.seconds(60));
+    let results = Results::open(bench, "coverage", seeds, seconds)?;
+    for library in fetch_chosen(bench.options, Library::has_driver)? {
+        results.save(&library, &measure(bench, &library, seeds, seconds)?)?;
+    }
+    println!("## Coverage\n");
+    println!(
+        "Coverage after {seconds} s, the whole API beside a hand-written driver: \
+         the median of {seeds} seeds. The ratio is of branches covered, to the better peer.\n"
+    );
+    let measured: Vec<(_, Vec<Runs>)> = results.all()?;
+    print_table(&measured);
+    let panels: Vec<_> = (measured.iter())
+        .map(|(name, fuzzers)| Panel {
+            title: title(name),
+            curves: (fuzzers.iter().map(|runs| runs.curve(|of| of.branches)))
+                .map(|curve| curve.into_iter().map(Count::percent).collect())
+                .collect(),
+        })
+        .collect();
+    plot::draw(&results.folder.join("coverage.svg"), &panels, seconds)
+}
+
+/// In the order of [`FUZZERS`]; callsmith's alone for a library that has no driver.
+fn measure(bench: &Bench, library: &Library, seeds: u32, seconds: u32) -> Result<Vec<Runs>> {
+    let site = Site::built(bench, "coverage", library)?;
+    let ours = |seed| Ok(replay::fuzz_and_measure(&site, seed, seconds)?.1);
+    let mut fuzzers = vec![Runs((1..=seeds).map(ours).collect::<Result<_>>()?)];
+    if !library.has_driver() {
+        return Ok(fuzzers);
+    }
+    let driver = peers::with_driver(library.name, library.compiler_arguments());
+    let replayer = Replayer::build(&bench.clang, &driver, &site.folder)?;
+    for peer in Fuzzer::build_both(&bench.clang, &driver, &site.folder)? {
+        let theirs = |seed| {
+            let trial = Trial::new(seed, seconds)?;
+            let (growth, _) = Growth::watch(&peer.corpus(&trial), seconds, || peer.run(&trial))?;
+            let corpus = fresh_folder("grown")?;
+            growth.replay(&corpus, || replayer.measure(&corpus))
+        };
+        fuzzers.push(Runs((1..=seeds).map(theirs).collect::<Result<_>>()?));
+    }
+    Ok(fuzzers)
+}
+
+fn title(library: &str) -> String {
+    match is_held_out(library) {
+        true => format!("{library} (held out)"),
+        false => library.to_owned(),
+    }
+}
+
+fn print_table(measured: &[(&str, Vec<Runs>)]) {
+    let describe = |count: &Count| share(count.covered, count.total);
+    let (mut rows, mut tuned, mut held_out) = (Vec::new(), Vec::new(), Vec::new());
+    for (name, fuzzers) in measured {
+        let branches: Vec<_> = (fuzzers.iter())
+            .map(|runs| runs.at_the_end(|of| of.branches))
+            .collect();
+        let mut row = vec![title(name), describe(&fuzzers[0].at_the_end(|of| of.lines))];
+        row.extend(branches.iter().map(describe));
+        if let Some(best) = branches[1..]
+            .iter()
+            .map(|count| count.covered)
+            .reduce(f64::max)
+        {
+            let lead = branches[0].covered / best;
+            row.push(ratio(lead));
+            if is_held_out(name) {
+                &mut held_out
+            } else {
+                &mut tuned
+            }
+            .push(lead);
+        }
+        row.resize(6, "no driver".into());
+        rows.push(row);
+    }
+    let [ours, libfuzzer, afl] = FUZZERS.map(|name| format!("{name}, branches"));
+    let headings = [
+        "Library",
+        "callsmith, lines",
+        &ours,
+        &libfuzzer,
+        &afl,
+        "Ratio",
+    ];
+    table::print(&headings, &rows);
+    for (kind, ratios) in [("used for tuning", tuned), ("held out", held_out)] {
+        if !ratios.is_empty() {
+            let mean = ratio(geometric_mean(&ratios));
+            println!("The geometric mean is {mean} for the libraries {kind}.\n");
+        }
     }
 }

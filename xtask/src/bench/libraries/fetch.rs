@@ -46,7 +46,11 @@ impl Fetcher {
         }
         // The folder appears only when it is complete.
         fs::create_dir_all(work_folder().join("sources"))?;
-        Ok(fs::rename(unpacked, library.folder())?)
+        match fs::rename(unpacked, library.folder()) {
+            // A benchmark on another core was quicker.
+            Err(_) if library.folder().exists() => Ok(()),
+            renamed => Ok(renamed?),
+        }
     }
 
     fn unpack_package(&mut self, package: &str, download: &Path) -> Result<PathBuf> {
