@@ -70,7 +70,7 @@ impl Command {
 
 fn merge_stored(from: &Path, into: &Path) -> Result<bool> {
     callsmith_grade::merge_grades(from, into)?;
-    Ok(callsmith_fuzz::merge_campaigns(&[from.to_owned()], into)?.campaigns > 0)
+    callsmith_fuzz::merge_campaign(from, into)
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Writes files so that a reader, or a later run, never sees half of one.
+//! Lists folders, and writes files so that a reader, or a later run, never sees half of one.
 
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
@@ -112,5 +112,12 @@ pub fn visible_entries(folder: &Path) -> Result<Vec<PathBuf>> {
         }
     }
     paths.sort();
+    Ok(paths)
+}
+
+/// The [visible](visible_entries) files of a folder whose names end in `.extension`.
+pub fn with_extension(folder: &Path, extension: &str) -> Result<Vec<PathBuf>> {
+    let mut paths = visible_entries(folder)?;
+    paths.retain(|path| path.extension().is_some_and(|own| own == extension) && !path.is_dir());
     Ok(paths)
 }

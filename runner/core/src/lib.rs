@@ -8,6 +8,7 @@ pub mod error;
 pub mod fault;
 pub mod files;
 pub mod interrupt;
+pub mod json;
 pub mod observed;
 pub mod process;
 pub mod report;

@@ -7,7 +7,7 @@ use crate::files::visible_entries;
 use crate::text;
 
 /// The largest seed file that is read.
-pub const MAX_SEED_BYTES: u64 = 16 << 20;
+const MAX_SEED_BYTES: u64 = 16 << 20;
 
 /// Starting contents for byte, string and file arguments.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -11,7 +11,9 @@ use crate::{Error, Result, text};
 
 pub const FILE_NAME: &str = "callsmith.toml";
 
-const SECTIONS: [&str; 5] = ["diff", "fuzz", "grade", "juliet", "test"];
+const SECTIONS: [&str; 3] = ["diff", "fuzz", "grade"];
+/// No command reads these, but a file that has them has always been accepted.
+const UNUSED_SECTIONS: [&str; 2] = ["juliet", "test"];
 
 /// A section's values, and the folder that its relative paths start from.
 #[derive(Clone, Debug, Default)]
@@ -42,7 +44,7 @@ pub fn load<T: DeserializeOwned>(file: Option<&Path>, section: &str) -> Result<O
         let name: &str = key.get_ref();
         if name == section {
             found = Some(T::deserialize(ValueDeserializer::from(value)).map_err(explain)?);
-        } else if !SECTIONS.contains(&name) {
+        } else if !SECTIONS.contains(&name) && !UNUSED_SECTIONS.contains(&name) {
             let hint = format!("settings go under one of [{}]", SECTIONS.join("], ["));
             return Err(
                 error_at(key.span().start, &format!("unknown section `{name}`")).with_hint(hint),
@@ -51,6 +53,11 @@ pub fn load<T: DeserializeOwned>(file: Option<&Path>, section: &str) -> Result<O
     }
     let folder = path.parent().map(Path::to_owned).unwrap_or_default();
     Ok(found.map(|values| Section { values, folder }))
+}
+
+/// A list that is given on the command line replaces the one in the file.
+pub fn either<T>(given: Vec<T>, written: Vec<T>) -> Vec<T> {
+    if given.is_empty() { written } else { given }
 }
 
 /// Parses `90s`, `1m 30s`, `250ms` or a bare number of seconds. Fits clap's `value_parser`.

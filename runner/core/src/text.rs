@@ -1,4 +1,4 @@
-//! Reads the text files that users write.
+//! Reads the text files that users write, and shapes text for them to read.
 
 use std::fs::File;
 use std::io::Read;
@@ -61,4 +61,10 @@ pub fn shortened(text: &str, limit: usize) -> String {
     }
     let end = text.floor_char_boundary(limit);
     format!("{}… ({} more bytes)", &text[..end], text.len() - end)
+}
+
+/// A number with its noun, such as `1 bug` or `1,200 programs`.
+pub fn counted(count: usize, noun: &str) -> String {
+    let ending = if count == 1 { "" } else { "s" };
+    format!("{} {noun}{ending}", indicatif::HumanCount(count as u64))
 }

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use callsmith_core::process::{Ending, Outcome};
-use callsmith_core::{Error, IoContext, Result, cache, files, text};
+use callsmith_core::{Error, IoContext, Result, cache, files, json, text};
 use serde::{Deserialize, Serialize};
 
 use crate::inputs::Input;
@@ -128,15 +128,8 @@ fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
 
 fn read_record(path: &Path) -> Result<Option<Record>> {
     let parse = |bytes: Vec<u8>| {
-        serde_json::from_slice(&bytes).map_err(|error| {
-            Error::input_at(
-                path,
-                error.line() as u32,
-                0,
-                format!("the record is damaged: {error}"),
-            )
-            .with_hint("delete it and its output to run the reference again")
-        })
+        json::parse(path, &bytes, "the record is damaged")
+            .map_err(|error| error.with_hint("delete it and its output to run the reference again"))
     };
     read_if_present(path)?.map(parse).transpose()
 }
@@ -173,8 +166,7 @@ fn run_reference(
     if stale {
         fs::remove_file(&input.expected).or_tool("replace", &input.expected)?;
     }
-    let json = serde_json::to_string_pretty(&record).map_err(Error::tool)?;
-    files::write_atomically(record_path, json + "\n")?;
+    files::write_atomically(record_path, json::pretty(&record)?)?;
     files::write_atomically(&input.expected, &outcome.stdout)?;
     Ok(Expected::new(
         outcome.stdout,

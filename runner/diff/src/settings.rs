@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use callsmith_core::process::Limits;
-use callsmith_core::settings::{self, Section};
+use callsmith_core::settings::{self, Section, either};
 use callsmith_core::{Error, Result};
 use serde::Deserialize;
 
@@ -101,9 +101,6 @@ impl Settings {
     }
 
     fn over(self, mut file: Self) -> Self {
-        fn either<T>(flags: Vec<T>, file: Vec<T>) -> Vec<T> {
-            if flags.is_empty() { file } else { flags }
-        }
         // These three choose the comparison together, so a flag displaces the file's choice.
         if self.compare.is_some() || self.tolerance.is_some() || self.compare_command.is_some() {
             file.tolerance = file

@@ -10,8 +10,8 @@ use std::time::Duration;
 use callsmith_core::build::Unit;
 use callsmith_core::process::{self, Ending, Limits};
 use callsmith_core::run::Run;
-use callsmith_core::{Error, Exit, IoContext, Result, files};
-use callsmith_engine::{Build, Target};
+use callsmith_core::{Error, Exit, IoContext, Result, files, json};
+use callsmith_engine::{Build, Recipe, Target};
 use callsmith_worker::{Flavor, Image, Mode};
 use serde::{Deserialize, Serialize};
 
@@ -95,7 +95,9 @@ pub fn run(args: &Args) -> Result<Exit> {
     let (run, library) = args.campaign.open("cov")?;
     let toolchain = run.builder()?.toolchain();
     let (llvm_cov, llvm_profdata) = (toolchain.llvm_cov()?, toolchain.llvm_profdata()?);
-    let subject = Subject::prepare(&run, library)?;
+    let subject = Subject::prepare_with(&run, library, |builder, recipe| {
+        unoptimised(recipe).objects(builder, Flavor::Fast, &COUNTING)
+    })?;
     let image = counting_image(&run, &subject)?;
     let (raw_profile, programs) = replay(&run, &subject, &image)?;
 
@@ -130,7 +132,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         lcov: run.out().write(Path::new(FOLDER).join("lcov.info"), lcov)?,
         html: pages.join("index.html"),
     };
-    let json = serde_json::to_string_pretty(&summary).map_err(Error::tool)? + "\n";
+    let json = json::pretty(&summary)?;
     let saved = (run.out()).write(Path::new(FOLDER).join("summary.json"), &json)?;
     if let Some(path) = &args.json {
         files::write_named(path, &json)?;
@@ -139,15 +141,21 @@ pub fn run(args: &Args) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
+/// The counts do not depend on optimisation, and compiling is most of the work.
+fn unoptimised(recipe: Recipe) -> Recipe {
+    Recipe {
+        optimise: false,
+        ..recipe
+    }
+}
+
 fn counting_image(run: &Run, subject: &Subject) -> Result<Image> {
     let builder = run.builder()?;
     let source = builder.generated("callsmith_profile.c", include_str!("../glue/profile.c"))?;
     let name = format!("-DPROFILE_FILE=\"{RAW_PROFILE}\"");
     let flags = Image::SUPPORT_FLAGS.into_iter().chain([&*name]);
     let glue = builder.compile(&Unit::new(source, flags))?;
-    let mut recipe = subject.recipe.clone();
-    // The counts do not depend on optimisation, and compiling is most of the work.
-    recipe.optimise = false;
+    let mut recipe = unoptimised(subject.recipe.clone());
     (recipe.link_flags).extend([glue.path.display().to_string(), COUNTING[0].to_owned()]);
     recipe.image(builder, subject.api(), Flavor::Fast, &COUNTING)
 }

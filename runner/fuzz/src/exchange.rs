@@ -2,7 +2,8 @@
 //!
 //! Each job writes one stream and reads all the others'. There is no broker, so nothing listens,
 //! and jobs are threads, so the pages are plain memory and nothing outlives the process. Pages are
-//! kept, which lets a job fall behind by any amount: only programs that reach a new edge are sent.
+//! kept, which lets a job fall behind by any amount. They stay smaller than the corpus that each job
+//! holds: a job sends each rule once, and a program only if it is the first to reach an edge there.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::OnceLock;

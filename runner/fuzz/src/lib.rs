@@ -9,7 +9,6 @@ mod job;
 mod learned;
 mod ledger;
 mod library;
-mod linkage;
 mod merge;
 mod recorded;
 mod reference;
@@ -19,13 +18,10 @@ mod reproducer;
 mod saved;
 mod settings;
 mod subject;
+mod versioned;
 mod wrapper;
 
-pub use merge::{Merged, merge_campaigns};
-pub use wrapper::compile_if_asked;
+use callsmith_core::text::counted;
 
-/// A number with its noun, such as `1 bug` or `1,200 programs`.
-fn counted(count: usize, noun: &str) -> String {
-    let ending = if count == 1 { "" } else { "s" };
-    format!("{} {noun}{ending}", indicatif::HumanCount(count as u64))
-}
+pub use merge::merge_campaign;
+pub use wrapper::compile_if_asked;

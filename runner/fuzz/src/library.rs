@@ -3,13 +3,12 @@
 use std::path::{Component, Path, PathBuf};
 
 use callsmith_core::run::{CommonArgs, DEFAULT_OUT, Options, Run};
-use callsmith_core::{Error, IoContext, Result, files, text};
-use serde::de::DeserializeOwned;
+use callsmith_core::{Error, IoContext, Result, files};
 use serde::{Deserialize, Serialize};
 
+use crate::versioned;
+
 pub const FILE_NAME: &str = "campaign.json";
-/// The version of the JSON files in an output folder.
-const FORMAT: u32 = 1;
 
 /// Paths are as the user wrote them, and start at `root`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -40,13 +39,6 @@ pub struct Source {
     pub directory: PathBuf,
     pub file: PathBuf,
     pub flags: Vec<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    format: u32,
-    #[serde(flatten)]
-    contents: T,
 }
 
 /// The flags of a command that looks at a campaign and has no cases.
@@ -80,7 +72,7 @@ impl Library {
             return Err(Error::input(message)
                 .with_hint("run `callsmith fuzz` first, or name its output folder with --out"));
         }
-        let mut library: Self = read_versioned(&path)?;
+        let mut library: Self = versioned::read(&path)?;
         let root = out.join(&library.root);
         library.root = root
             .canonicalize()
@@ -94,7 +86,7 @@ impl Library {
         if !path.exists() {
             return Ok(());
         }
-        let Self { name, .. } = read_versioned(&path)?;
+        let Self { name, .. } = versioned::read(&path)?;
         if name == self.name {
             return Ok(());
         }
@@ -119,7 +111,7 @@ impl Library {
             root,
             ..self.clone()
         };
-        write_versioned(&out.join(FILE_NAME), &library)
+        versioned::write(&out.join(FILE_NAME), &library)
     }
 
     /// The other implementation, as a library of its own.
@@ -136,28 +128,4 @@ impl Library {
     pub fn locate(&self, path: &Path) -> PathBuf {
         files::relative(&self.root.join(path))
     }
-}
-
-pub fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let json = text::read(path)?;
-    let explain = |error: serde_json::Error| {
-        let message = format!("callsmith cannot use this file: {error}");
-        Error::input_at(path, error.line() as u32, error.column() as u32, message)
-    };
-    let Versioned::<serde_json::Value> { format, contents } =
-        serde_json::from_str(&json).map_err(explain)?;
-    if format != FORMAT {
-        let message = format!("the file has format {format}, and this callsmith reads {FORMAT}");
-        return Err(Error::input_at(path, 0, 0, message));
-    }
-    serde_json::from_value(contents).map_err(explain)
-}
-
-pub fn write_versioned(path: &Path, contents: &impl Serialize) -> Result<()> {
-    let json = serde_json::to_string_pretty(&Versioned {
-        format: FORMAT,
-        contents,
-    });
-    let json = json.map_err(|error| Error::input(format!("cannot save the campaign: {error}")))?;
-    files::write_atomically(path, json + "\n")
 }

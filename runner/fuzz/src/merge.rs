@@ -2,62 +2,48 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use callsmith_core::{IoContext, Result, files, interrupt, text};
 
 use crate::corpus::{self, Corpus};
-use crate::learned;
 use crate::library::{self, Library};
 use crate::saved::{self, Saved};
+use crate::{learned, versioned};
 
-/// What [`merge_campaigns`] added.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Merged {
-    pub campaigns: usize,
-    pub programs: usize,
-    pub findings: usize,
-}
-
-/// Adds the corpora, findings and learned rules of `folders` to `into`, whose lock the caller
-/// holds. A folder with no campaign is passed over, and one on another library is an error.
-pub fn merge_campaigns(folders: &[PathBuf], into: &Path) -> Result<Merged> {
-    let mut merged = Merged::default();
-    for folder in folders {
-        if !folder.join(library::FILE_NAME).is_file() {
-            continue;
-        }
-        merge_library(folder, into)?;
-        merge_rules(folder, into)?;
-        merged.campaigns += 1;
-        for file in Corpus::open(folder)?.files() {
-            interrupt::check()?;
-            let name = file.file_name().unwrap_or_default();
-            let copy_path = into.join(corpus::FOLDER).join(name);
-            if !copy_path.exists() {
-                copy(file, &copy_path)?;
-                merged.programs += 1;
-            }
-        }
-        for saved in Saved::all(folder)? {
-            let known = Saved::find(into, &saved.finding.id)?;
-            if (known.as_ref()).is_some_and(|known| known.is_bug() || !saved.is_bug()) {
-                continue;
-            }
-            for name in [saved::PROGRAM, saved::REPRODUCER] {
-                copy(&saved.path(folder, name), &saved.path(into, name))?;
-            }
-            saved.write(into)?;
-            merged.findings += usize::from(known.is_none());
+/// Adds the corpus, findings and learned rules of `folder` to `into`, whose lock the caller holds.
+/// Says whether `folder` holds a campaign. One on another library is an error.
+pub fn merge_campaign(folder: &Path, into: &Path) -> Result<bool> {
+    if !folder.join(library::FILE_NAME).is_file() {
+        return Ok(false);
+    }
+    merge_library(folder, into)?;
+    merge_rules(folder, into)?;
+    for file in Corpus::open(folder)?.files() {
+        interrupt::check()?;
+        let name = file.file_name().unwrap_or_default();
+        let copy_path = into.join(corpus::FOLDER).join(name);
+        if !copy_path.exists() {
+            copy(file, &copy_path)?;
         }
     }
-    Ok(merged)
+    for saved in Saved::all(folder)? {
+        let known = Saved::find(into, &saved.finding.id)?;
+        if known.is_some_and(|known| known.is_bug() || !saved.is_bug()) {
+            continue;
+        }
+        for name in [saved::PROGRAM, saved::REPRODUCER] {
+            copy(&saved.path(folder, name), &saved.path(into, name))?;
+        }
+        saved.write(into)?;
+    }
+    Ok(true)
 }
 
 fn merge_library(folder: &Path, into: &Path) -> Result<()> {
     let [theirs, ours] = [folder, into].map(|out| out.join(library::FILE_NAME));
     if ours.exists() {
-        return library::read_versioned::<Library>(&theirs)?.check_fits(into);
+        return versioned::read::<Library>(&theirs)?.check_fits(into);
     }
     copy(&theirs, &ours)?;
     // A folder that was fetched from another machine says where the sources were there.

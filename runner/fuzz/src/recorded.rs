@@ -5,14 +5,14 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use callsmith_core::build::linkage::{self, Symbols};
 use callsmith_core::files::{folder_of, relative};
 use callsmith_core::run::Run;
-use callsmith_core::{Error, Result, interrupt, text};
+use callsmith_core::{Error, Result, interrupt, json, text};
 use callsmith_worker::Flavor;
 use serde::{Deserialize, Serialize};
 
 use crate::library::{Library, Source};
-use crate::linkage::{self, Symbols};
 use crate::{flags, subject};
 
 /// An entry of `compile_commands.json`.
@@ -38,10 +38,8 @@ pub fn read(path: &Path) -> Result<Vec<Compilation>> {
         true => path.join("compile_commands.json"),
         false => path.to_owned(),
     };
-    let mut all: Vec<Compilation> = serde_json::from_str(&text::read(&path)?).map_err(|error| {
-        let message = format!("not a list of compiler commands: {error}");
-        Error::input_at(&path, error.line() as u32, error.column() as u32, message)
-    })?;
+    let (written, complaint) = (text::read(&path)?, "not a list of compiler commands");
+    let mut all: Vec<Compilation> = json::parse(&path, written.as_bytes(), complaint)?;
     for compilation in &mut all {
         compilation.directory = folder_of(&path).join(&compilation.directory);
         if let Some(command) = compilation.command.take() {
@@ -86,7 +84,7 @@ pub fn adopt(run: &Run, library: &mut Library, compilations: &[Compilation]) -> 
     linkage::keep(&mut trial.sources, &usable);
     library.header_flags = [header_flags(&trial.sources), trial.header_flags].concat();
     let interface = subject::read_headers(run, library)?;
-    let needed = linkage::needed(&units, &interface.api, |_| false);
+    let needed = linkage::needed(&units, &subject::function_names(&interface.api), |_| false);
     linkage::keep(&mut trial.sources, &needed);
     if let ([], [failure, ..]) = (&trial.sources[..], &failures[..]) {
         return Err(failure.clone());

@@ -55,7 +55,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     };
     run.note(format!("{}\n", saved.finding));
     let (library, expected) = mismatch::showing(library, &saved.finding)?;
-    let subject = Subject::prepare(&run, library)?;
+    let subject = Subject::for_reproducers(&run, library)?;
     let source = saved.reproducer(out, &subject)?;
     run.note(text::read(&source)?);
     if let Some(command) = plain_command(&subject.library, &source) {

@@ -1,6 +1,5 @@
 //! Builds a C reproducer with the library and runs it confined, to see what a user would.
 
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -11,7 +10,7 @@ use callsmith_core::files::folder_of;
 use callsmith_core::process::{self, Ending, Limits, Outcome};
 use callsmith_core::report::Finding;
 use callsmith_core::run::Run;
-use callsmith_core::{Error, Result};
+use callsmith_core::{Error, Result, sandbox};
 use callsmith_worker::{Flavor, Image};
 
 use crate::saved::REPRODUCER;
@@ -121,14 +120,7 @@ fn execute(run: &Run, subject: &Subject, program: &Path, time: Duration) -> Resu
         .env("ASAN_OPTIONS", format!("{ASAN_OPTIONS}:{OWN_ASAN_OPTIONS}"))
         .env("UBSAN_OPTIONS", UBSAN_OPTIONS)
         .current_dir(scratch.path());
-    // SAFETY: the closure only makes a system call.
-    unsafe {
-        command.pre_exec(|| {
-            // Older ASan runtimes fail at random on a fully random layout. Containers may refuse.
-            libc::personality(libc::ADDR_NO_RANDOMIZE as _);
-            Ok(())
-        });
-    }
+    sandbox::fix_addresses(&mut command);
     let mut policy = run.policy(scratch.path());
     policy.readable.extend(subject.shared_libraries());
     (policy.readable).push(run.builder()?.toolchain().asan_runtime()?);

@@ -10,8 +10,8 @@ use callsmith_program::{Program, text_form};
 use serde::{Deserialize, Serialize};
 
 use crate::corpus::entries;
-use crate::library::{read_versioned, write_versioned};
 use crate::subject::Subject;
+use crate::versioned;
 
 pub const FOLDER: &str = "findings";
 pub const PROGRAM: &str = "program.txt";
@@ -45,7 +45,7 @@ impl Saved {
         if !folder.join(RECORD).is_file() {
             return Ok(None);
         }
-        let mut saved: Self = read_versioned(&folder.join(RECORD))?;
+        let mut saved: Self = versioned::read(&folder.join(RECORD))?;
         // The output folder may have moved, or come from another machine.
         id.clone_into(&mut saved.finding.id);
         saved.finding.reproducer = Some(folder.join(REPRODUCER).display().to_string());
@@ -90,6 +90,6 @@ impl Saved {
     }
 
     pub fn write(&self, out: &Path) -> Result<()> {
-        write_versioned(&self.path(out, RECORD), self)
+        versioned::write(&self.path(out, RECORD), self)
     }
 }

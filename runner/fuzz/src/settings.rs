@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use callsmith_core::settings::{self, Section, duration, one_or_many, parse_duration};
+use callsmith_core::settings::{self, Section, duration, either, one_or_many, parse_duration};
 use callsmith_core::{Error, IoContext, Result};
 use serde::Deserialize;
 
@@ -106,16 +106,9 @@ impl Settings {
     /// Takes from the settings file whatever the command line leaves unsaid.
     pub fn completed(&self, file: Option<&Path>) -> Result<Self> {
         let Section { values, folder } = settings::load::<Self>(file, "fuzz")?.unwrap_or_default();
-        fn either<T: Clone>(given: &[T], written: Vec<T>) -> Vec<T> {
-            if given.is_empty() {
-                written
-            } else {
-                given.to_vec()
-            }
-        }
         let paths = |given: &[PathBuf], written: Vec<PathBuf>| {
             either(
-                given,
+                given.to_vec(),
                 written.iter().map(|path| folder.join(path)).collect(),
             )
         };
@@ -169,8 +162,8 @@ impl Settings {
             ]
             .concat(),
             name: self.name.clone().or(values.name),
-            functions: either(&self.functions, values.functions),
-            exclude: either(&self.exclude, values.exclude),
+            functions: either(self.functions.clone(), values.functions),
+            exclude: either(self.exclude.clone(), values.exclude),
             rules: paths(&self.rules, values.rules),
             dict: paths(&self.dict, values.dict),
             seeds: paths(&self.seeds, values.seeds),

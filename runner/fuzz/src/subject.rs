@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use callsmith_api::contract::{Clause, Names, read_rules};
 use callsmith_api::header::{self, Interface, Request, Scope};
 use callsmith_api::model::{Api, FunctionId, Skipped};
-use callsmith_core::build::{Unit, defined_symbols};
+use callsmith_core::build::linkage::{self, Symbols};
+use callsmith_core::build::{Builder, Object, Unit, defined_symbols};
 use callsmith_core::files::folder_of;
 use callsmith_core::run::Run;
 use callsmith_core::{Error, Result};
@@ -15,7 +16,6 @@ use callsmith_worker::Flavor;
 
 use crate::flags;
 use crate::library::{Library, Source};
-use crate::linkage::{self, Symbols};
 
 pub struct Subject {
     pub library: Library,
@@ -29,8 +29,27 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// Reads the headers and rules, and compiles the sources to see what they define.
-    pub fn prepare(run: &Run, mut library: Library) -> Result<Self> {
+    /// For a campaign, or a replay of one.
+    pub fn prepare(run: &Run, library: Library) -> Result<Self> {
+        Self::prepare_with(run, library, |builder, recipe| {
+            recipe.objects(builder, Flavor::Fast, &[])
+        })
+    }
+
+    /// For a command that only builds reproducers.
+    pub fn for_reproducers(run: &Run, library: Library) -> Result<Self> {
+        Self::prepare_with(run, library, |builder, recipe| {
+            recipe.objects(builder, Flavor::Sanitized, &[])
+        })
+    }
+
+    /// Reads the headers and rules, and has `compile` show what the sources define. It should make
+    /// the objects that the command will need anyway, since compiling is most of the work.
+    pub fn prepare_with(
+        run: &Run,
+        mut library: Library,
+        compile: impl FnOnce(&Builder, Recipe) -> Vec<Result<Object>>,
+    ) -> Result<Self> {
         let interface = read_headers(run, &library)?;
         let api = &interface.api;
         let mut rules = Vec::new();
@@ -41,7 +60,8 @@ impl Subject {
         }
         let chosen = chosen(&library, api, &rules)?;
 
-        let defined = leave_out_programs(run, &mut library, api)?;
+        let objects = compile(run.builder()?, recipe(&library));
+        let defined = leave_out_programs(run, &mut library, api, objects)?;
         let (callable, undefined): (Vec<_>, Vec<_>) =
             (chosen.into_iter()).partition(|&id| api[id].inline || defined.contains(&api[id].name));
         let undefined = explain_undefined(&library, api, &undefined)?;
@@ -114,12 +134,20 @@ pub fn read_headers(run: &Run, library: &Library) -> Result<Interface> {
     header::read_interface(run.builder()?, &request)
 }
 
+pub fn function_names(api: &Api) -> BTreeSet<String> {
+    api.functions.iter().map(|it| it.name.clone()).collect()
+}
+
 /// Drops the tests and tools that `*.c` brings along. Returns what the other sources define.
-fn leave_out_programs(run: &Run, library: &mut Library, api: &Api) -> Result<BTreeSet<String>> {
-    let objects = recipe(library).objects(run.builder()?, Flavor::Fast, &[]);
+fn leave_out_programs(
+    run: &Run,
+    library: &mut Library,
+    api: &Api,
+    objects: Vec<Result<Object>>,
+) -> Result<BTreeSet<String>> {
     let units = objects.into_iter().map(|object| Symbols::of(&object?));
     let mut units: Vec<Symbols> = units.collect::<Result<_>>()?;
-    let needed = linkage::needed(&units, api, |unit| !unit.is_program());
+    let needed = linkage::needed(&units, &function_names(api), |unit| !unit.is_program());
     for (source, _) in library.sources.iter().zip(&needed).filter(|(_, is)| !**is) {
         run.note(format!(
             "left out {}: it has a `main`",

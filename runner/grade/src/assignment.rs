@@ -19,9 +19,9 @@ const MOST_FILE_BYTES: u64 = 16 << 20;
 pub struct Settings {
     #[serde(deserialize_with = "settings::one_or_many")]
     flags: Vec<String>,
-    #[serde(deserialize_with = "settings::one_or_many")]
+    #[serde(alias = "link-flags", deserialize_with = "settings::one_or_many")]
     link_flags: Vec<String>,
-    #[serde(deserialize_with = "settings::one_or_many")]
+    #[serde(alias = "allow-syscalls", deserialize_with = "settings::one_or_many")]
     allow_syscalls: Vec<String>,
     #[serde(deserialize_with = "settings::duration")]
     timeout: Option<Duration>,
@@ -53,7 +53,7 @@ impl Assignment {
         let settings = section.transpose()?.flatten().unwrap_or_default().values;
         let mut allowed = settings.allow_syscalls.iter();
         if let Some(name) = allowed.find(|name| syscall_number(name).is_none()) {
-            let message = format!("`allow_syscalls`: there is no system call named `{name}`");
+            let message = format!("`allow-syscalls`: there is no system call named `{name}`");
             return Err(Error::input_at(file, 0, 0, message));
         }
         Ok(Self {
@@ -104,10 +104,8 @@ fn words(flags: &[String]) -> impl Iterator<Item = String> {
 }
 
 fn sources_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut paths = match folder.is_dir() {
-        true => files::visible_entries(folder)?,
-        false => Vec::new(),
-    };
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == "c"));
-    Ok(paths)
+    match folder.is_dir() {
+        true => files::with_extension(folder, "c"),
+        false => Ok(Vec::new()),
+    }
 }

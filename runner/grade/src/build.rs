@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use callsmith_core::build::{self, Builder, Confinement, Object, Unit};
+use callsmith_core::build::linkage::{self, Symbols};
+use callsmith_core::build::{Builder, Confinement, Object, Unit};
 use callsmith_core::run::Run;
 use callsmith_core::{Error, Result};
 use callsmith_worker::{Flavor, Image};
@@ -79,7 +80,7 @@ pub struct Linked {
 
 struct Compiled {
     object: Object,
-    defined: BTreeSet<String>,
+    symbols: Symbols,
 }
 
 impl<'a> Workshop<'a> {
@@ -122,6 +123,13 @@ impl<'a> Workshop<'a> {
         })
     }
 
+    pub fn tidy_error(&self, error: Error) -> Error {
+        match is_students_fault(&error) {
+            true => Error::input(self.tidy(&error.to_string())),
+            false => error,
+        }
+    }
+
     fn compile(&self, source: &Path, flags: &[String], purpose: Purpose) -> Result<Compiled> {
         let mut unit = Unit::new(source, flags);
         unit.flags.push("-fno-crash-diagnostics".to_owned());
@@ -137,7 +145,7 @@ impl<'a> Workshop<'a> {
         })?;
         inspection::inspect(source, &object.path, purpose)?;
         Ok(Compiled {
-            defined: build::defined_symbols(&object.path)?,
+            symbols: Symbols::of(&object)?,
             object,
         })
     }
@@ -147,10 +155,10 @@ impl<'a> Workshop<'a> {
         let flags = Purpose::Verdicts.flags(self.assignment, false);
         let compile = |source: &PathBuf| self.compile(source, &flags, Purpose::Verdicts);
         let mut units: Vec<_> = self.sources.iter().map(compile).collect::<Result<_>>()?;
-        let position = units.iter().position(|unit| unit.defined.contains("main"));
+        let position = units.iter().position(|unit| unit.symbols.is_program());
         let main =
             units.remove(position.ok_or_else(|| Error::input("the submission has no `main`"))?);
-        units.retain(|unit| !unit.defined.is_subset(&main.defined));
+        units.retain(|unit| !unit.symbols.defined.is_subset(&main.symbols.defined));
         Ok(units
             .into_iter()
             .chain([main])
@@ -173,10 +181,17 @@ impl<'a> Workshop<'a> {
             .iter()
             .map(|(_, unit)| self.tidy(&unit.object.warnings));
         let warnings: Vec<_> = warnings.filter(|said| !said.is_empty()).collect();
-        leave_out_drivers(&mut units, &harness.required)?;
+        // A file with a `main` may well `#include` another, or call what is not written yet.
+        let symbols: Vec<_> = units.iter().map(|(_, unit)| &unit.symbols).collect();
+        let needed = linkage::needed(&symbols, &harness.required, |unit| !unit.is_program());
+        linkage::keep(&mut units, &needed);
         self.rename_clashes(&mut units, harness, &flags, purpose)?;
 
-        let defines = |name: &&String| units.iter().any(|(_, unit)| unit.defined.contains(*name));
+        let defines = |name: &&String| {
+            units
+                .iter()
+                .any(|(_, unit)| unit.symbols.defined.contains(*name))
+        };
         let mut link_flags = self.assignment.link_flags();
         if harness.stubbed.iter().any(|name| defines(&name)) {
             link_flags.push(FIRST_DEFINITION_WINS.to_owned());
@@ -206,18 +221,19 @@ impl<'a> Workshop<'a> {
         purpose: Purpose,
     ) -> Result<()> {
         let mut flags = flags.to_vec();
-        let clashes = |unit: &Compiled| &unit.defined & &harness.reserved;
+        let clashes = |unit: &Compiled| &unit.symbols.defined & &harness.reserved;
         let mut names = BTreeSet::new();
         for (source, unit) in units.iter() {
-            let is_own =
-                |name: &&str| unit.defined.contains(*name) && !harness.required.contains(*name);
+            let is_own = |name: &&str| {
+                unit.symbols.defined.contains(*name) && !harness.required.contains(*name)
+            };
             if let Some(name) = ALLOCATOR.into_iter().find(is_own) {
                 let reason = format!("it defines `{name}`, which the memory checks rely on");
                 return Err(inspection::refusal(source, &reason));
             }
             names.append(&mut clashes(unit));
         }
-        let mains = units.iter().filter(|(_, it)| it.defined.contains("main"));
+        let mains = units.iter().filter(|(_, it)| it.symbols.is_program());
         if names.is_empty() && mains.count() < 2 {
             return Ok(());
         }
@@ -233,29 +249,6 @@ impl<'a> Workshop<'a> {
         }
         Ok(())
     }
-}
-
-/// Drops each file with a `main` that adds nothing which the tests or the other files need. It may
-/// well `#include` another source file, or call functions that are not written yet.
-fn leave_out_drivers(
-    units: &mut Vec<(&Path, Compiled)>,
-    required: &BTreeSet<String>,
-) -> Result<()> {
-    for index in (0..units.len()).rev() {
-        let driver = &units[index].1;
-        if !driver.defined.contains("main") {
-            continue;
-        }
-        let (mut needed, mut supplied) = (required.clone(), BTreeSet::new());
-        for (_, (_, other)) in units.iter().enumerate().filter(|(at, _)| *at != index) {
-            needed.append(&mut build::undefined_symbols(&other.object.path)?);
-            supplied.extend(other.defined.iter().cloned());
-        }
-        if driver.defined.is_disjoint(&(&needed - &supplied)) {
-            units.remove(index);
-        }
-    }
-    Ok(())
 }
 
 /// Whether the submission is to blame for `error`, so that it scores nothing.

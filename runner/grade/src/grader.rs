@@ -209,10 +209,7 @@ impl<'a> Grader<'a> {
             |mut workshop| {
                 let ran = self.run_tests(submission, &mut workshop, is_reference, &mut graded);
                 graded.remarks = std::mem::take(&mut workshop.remarks);
-                ran.map_err(|error| match build::is_students_fault(&error) {
-                    true => Error::input(workshop.tidy(&error.to_string())),
-                    false => error,
-                })
+                ran.map_err(|error| workshop.tidy_error(error))
             },
         );
         interrupt::check()?;

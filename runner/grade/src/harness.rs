@@ -11,7 +11,6 @@ use callsmith_core::Result;
 use callsmith_core::build::{self, Builder, Object, Unit};
 use callsmith_program::stubs;
 use callsmith_worker::{Flavor, Image, PROBES_HEADER};
-use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 
 use crate::assignment::Assignment;
 use crate::build::Purpose;
@@ -65,7 +64,7 @@ impl<'a> Harness<'a> {
             let (api, stubs) = entry_points(builder, &tests)?;
             Ok((tests, declared, api, stubs))
         };
-        let compile = || rayon::join(|| compile_all(builder, &units), || Image::glue(builder));
+        let compile = || rayon::join(|| builder.compile_all(&units), || Image::glue(builder));
         // libclang wants this thread's large stack.
         let (read, (objects, glue)): (Result<_>, _) = std::thread::scope(|scope| {
             let compiling = scope.spawn(compile);
@@ -90,7 +89,7 @@ impl<'a> Harness<'a> {
         let support = |source| Unit::new(source, Image::SUPPORT_FLAGS.iter().chain([&&*include]));
         let missing = builder.generated("callsmith_missing.c", stand_ins(&required))?;
         let sources = [stubs, missing, headers.join(HEADERS[3].0)];
-        let mut support = compile_all(builder, &sources.map(support))?;
+        let mut support = builder.compile_all(&sources.map(support))?;
         let mut flags = assignment.link_flags();
         flags.extend((!stubbed.is_disjoint(&solved)).then(|| FIRST_DEFINITION_WINS.to_owned()));
         let linked: Vec<_> = objects.iter().chain(&support).collect();
@@ -116,7 +115,7 @@ impl<'a> Harness<'a> {
     pub fn tests_for_submissions(&self, sites: &Sites, purpose: Purpose) -> Result<Vec<Object>> {
         let include = format!("-I{}", self.headers.display());
         let units = test_units(self.assignment, &include, purpose, Some(sites));
-        compile_all(self.builder, &units)
+        self.builder.compile_all(&units)
     }
 }
 
@@ -147,12 +146,6 @@ fn test_units(
         Unit::new(source, flags)
     };
     assignment.tests.iter().zip(0..).map(unit).collect()
-}
-
-/// Fails with the first error in order.
-fn compile_all(builder: &Builder, units: &[Unit]) -> Result<Vec<Object>> {
-    let compiled: Vec<_> = units.par_iter().map(|unit| builder.compile(unit)).collect();
-    compiled.into_iter().collect()
 }
 
 fn symbols(

@@ -15,6 +15,7 @@ mod inspection;
 mod judge;
 mod merge;
 mod own_main;
+mod platform;
 mod reach;
 mod reports;
 mod roster;

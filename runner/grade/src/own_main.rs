@@ -6,8 +6,8 @@ use std::process::Command;
 use callsmith_core::build::Output;
 use callsmith_core::fault::{self, ASAN_OPTIONS, UBSAN_OPTIONS};
 use callsmith_core::run::Run;
-use callsmith_core::sandbox::OnForbidden;
-use callsmith_core::{Error, Exit, IoContext, Result, interrupt, text};
+use callsmith_core::sandbox::{self, OnForbidden};
+use callsmith_core::{Exit, IoContext, Result, interrupt, text};
 
 use crate::assignment::Assignment;
 use crate::build::Workshop;
@@ -26,10 +26,7 @@ pub fn run(
     arguments: &[String],
 ) -> Result<Exit> {
     let workshop = Workshop::open(run, run.builder()?, assignment, submission)?;
-    let tidy = |error: Error| match error {
-        Error::Input(_) => Error::input(workshop.tidy(&error.to_string())),
-        other => other,
-    };
+    let tidy = |error| workshop.tidy_error(error);
     let objects = workshop.compile_alone().map_err(tidy)?;
     for object in objects.iter().filter(|object| !object.warnings.is_empty()) {
         run.warn(workshop.tidy(&object.warnings));
@@ -58,6 +55,7 @@ pub fn run(
         format!("{ASAN_OPTIONS}:{memory}:{log}:handle_abort=1"),
     );
     command.env("UBSAN_OPTIONS", format!("{UBSAN_OPTIONS}:{log}"));
+    sandbox::fix_addresses(&mut command);
     policy.confine_command(&mut command)?;
     let mut child = command.spawn().or_tool("run", &program)?;
     let status = child.wait().or_tool("wait for", &program)?;

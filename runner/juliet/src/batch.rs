@@ -6,7 +6,6 @@ use callsmith_core::build::{Builder, Object, Unit};
 use callsmith_core::{Error, Exit, Result};
 use callsmith_engine::Target;
 use callsmith_worker::{Flavor, Image};
-use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 
 use crate::detector::Detector;
 use crate::suite::{Case, Half, Suite};
@@ -50,14 +49,10 @@ impl<'r> Factory<'r> {
             scope: Scope::Named,
         };
         let flags = [&Flavor::Complete.compile_flags()[..], &["-w"]].concat();
-        let sources = suite.support_sources()?;
-        let support = sources
-            .par_iter()
-            .map(|source| builder.compile(&suite.unit(source, &flags)));
         Ok(Self {
             builder,
             suite,
-            support: support.collect::<Result<_>>()?,
+            support: suite.support(builder, &flags)?,
             pattern: header::read(builder, &request)?,
         })
     }
@@ -100,10 +95,7 @@ impl<'r> Factory<'r> {
 
     fn image(&self, cases: &[&Case], detector: Detector) -> Result<Image, Vec<Error>> {
         let units = self.units(cases, detector).map_err(|error| vec![error])?;
-        let compiled: Vec<_> = units
-            .par_iter()
-            .map(|unit| self.builder.compile(unit))
-            .collect();
+        let compiled = self.builder.compile_each(&units);
         let errors: Vec<Error> = compiled
             .iter()
             .filter_map(|object| object.as_ref().err())

@@ -154,13 +154,8 @@ impl<'r> Plain<'r> {
         }
         let compile_flags = words("--cflags", &args.cflags)?;
         let libraries = ["-lpthread", "-lm"].map(str::to_owned).to_vec();
-        let compile = |source: &PathBuf| builder.compile(&suite.unit(source, &compile_flags));
         Ok(Self {
-            support: suite
-                .support_sources()?
-                .iter()
-                .map(compile)
-                .collect::<Result<_>>()?,
+            support: suite.support(&builder, &compile_flags)?,
             link_flags: [
                 compile_flags.clone(),
                 words("--ldflags", &args.ldflags)?,

@@ -3,17 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use callsmith_core::build::{Language, Unit};
+use callsmith_core::build::{Builder, Language, Object, Unit};
 use callsmith_core::{Error, IoContext, Result, files};
+use callsmith_engine::Recipe;
 
 use crate::selection::Selection;
-
-/// Newer compilers refuse these habits of the suite's C unless told otherwise.
-const TOLERANT_C: [&str; 3] = [
-    "-Wno-implicit-function-declaration",
-    "-Wno-incompatible-pointer-types",
-    "-Wno-int-conversion",
-];
 
 pub struct Suite {
     cases: PathBuf,
@@ -101,17 +95,17 @@ impl Suite {
         Ok(cases.into_values().collect())
     }
 
-    /// The sources that every case is linked with.
-    pub fn support_sources(&self) -> Result<Vec<PathBuf>> {
-        let mut sources = files::visible_entries(&self.support)?;
-        sources.retain(|path| path.extension().is_some_and(|extension| extension == "c"));
-        Ok(sources)
+    /// The objects that every case is linked with.
+    pub fn support(&self, builder: &Builder, flags: &[impl AsRef<str>]) -> Result<Vec<Object>> {
+        let sources = files::with_extension(&self.support, "c")?;
+        let units: Vec<_> = sources.iter().map(|it| self.unit(it, flags)).collect();
+        builder.compile_all(&units)
     }
 
     /// `source`, with what any of the suite's code needs and then `flags`.
     pub fn unit(&self, source: &Path, flags: &[impl AsRef<str>]) -> Unit {
         let support = format!("-I{}", self.support.display());
-        let tolerant = TOLERANT_C
+        let tolerant = Recipe::TOLERANT
             .into_iter()
             .filter(|_| Language::of(source) == Language::C);
         // Optimisation would fold the faults away.

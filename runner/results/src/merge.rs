@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
-use callsmith_core::report::{Class, Destinations, Event, Listener, Report, Terminal, Verbosity};
+use callsmith_core::report::{Class, Destinations, Event, Report, Terminal, Verbosity};
 use callsmith_core::run::{DEFAULT_OUT, OutputFolder};
 use callsmith_core::{Error, Exit, Result, files};
 use serde_json::Value;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use callsmith_core::files::visible_entries;
+use callsmith_core::files::{visible_entries, with_extension};
 use callsmith_core::{Error, Result, text};
 use callsmith_rules::spelling::did_you_mean;
 
@@ -75,7 +75,7 @@ impl Folder {
         let optional = |name| Some(self.path.join(name)).filter(|path| path.exists());
         Ok(Files {
             header,
-            sources: self.files_ending("c")?,
+            sources: with_extension(&self.path, "c")?,
             rules: optional(RULE_FILE),
             dictionary: optional("dict"),
             seeds: optional("seeds"),
@@ -94,18 +94,11 @@ impl Folder {
         self.own_file("h").exists()
             || self.path.join(RULE_FILE).exists()
             || self.own_file("c").exists()
-            || self
-                .files_ending("h")
+            || with_extension(&self.path, "h")
                 .is_ok_and(|headers| headers.iter().any(declares_cases))
     }
 
     fn own_file(&self, extension: &str) -> PathBuf {
         self.path.join(format!("{}.{extension}", self.name))
-    }
-
-    fn files_ending(&self, extension: &str) -> Result<Vec<PathBuf>> {
-        let mut paths = visible_entries(&self.path)?;
-        paths.retain(|path| path.extension().is_some_and(|own| own == extension) && path.is_file());
-        Ok(paths)
     }
 }

@@ -1,16 +1,15 @@
 //! The stateful libraries in `fixtures/lifetimes`: every planted bug is found, and nothing else.
 
 use std::fs;
-use std::path::Path;
 
 use crate::fuzz::{bugs, fuzz_for};
-use crate::support::Project;
+use crate::support::{Project, in_repository};
 
 const EXECUTIONS: &str = "1500000";
 
 #[track_caller]
 fn check(library: &str, is_fixed: bool) {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/lifetimes");
+    let folder = in_repository("runner/tests/fixtures/lifetimes");
     let [header, source] = ["h", "c"].map(|extension| format!("{library}.{extension}"));
     let project = Project::with(&[]);
     for name in [&header, &source] {

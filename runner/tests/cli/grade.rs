@@ -4,11 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::support::Project;
-
-pub fn in_repository(path: &str) -> String {
-    format!("{}/../{path}", env!("CARGO_MANIFEST_DIR"))
-}
+use crate::support::{Project, in_repository};
 
 #[track_caller]
 pub fn case<'r>(report: &'r Value, group: &str, name: &str) -> &'r Value {
@@ -32,7 +28,9 @@ pub fn assert_fails(case: &Value, phrase: &str) {
 fn grade_fixture(name: &str, solution: &str) -> Value {
     let (project, folder) = (
         Project::with(&[]),
-        in_repository("runner/tests/fixtures/grade"),
+        in_repository("runner/tests/fixtures/grade")
+            .display()
+            .to_string(),
     );
     let [assignment, wrong] = [
         format!("{folder}/{name}"),
@@ -45,7 +43,8 @@ fn grade_fixture(name: &str, solution: &str) -> Value {
 #[test]
 fn grades_the_example_class() {
     let project = Project::with(&[]);
-    let [assignment, class] = ["examples/stack", "examples/stack-submissions"].map(in_repository);
+    let [assignment, class] = ["examples/stack", "examples/stack-submissions"]
+        .map(|path| in_repository(path).display().to_string());
     let answer = (project.run(&["grade", &assignment, &class]).exits(1))
         .says("with values = {")
         .says("warning: unused variable 'unused'")
@@ -278,7 +277,7 @@ fn settings_choose_the_flags_and_the_system_calls() {
         .says("is not allowed");
     project.write(
         "a/callsmith.toml",
-        "[grade]\nflags = ['-DANSWER=42']\nallow_syscalls = ['fork']",
+        "[grade]\nflags = ['-DANSWER=42']\nallow_syscalls = ['fork']\nlink-flags = '-lrt'",
     );
     project
         .run(&["grade", "a", "kim"])

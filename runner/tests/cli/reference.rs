@@ -6,8 +6,7 @@ use callsmith_core::process::Ending;
 use serde_json::Value;
 
 use crate::native::{link, run_confined};
-use crate::suite::in_repository;
-use crate::support::{Answer, Project};
+use crate::support::{Answer, Project, in_repository};
 
 const SOURCE: &str = include_str!("../fixtures/reference/account.c");
 
@@ -160,7 +159,7 @@ fn two_builds_of_one_source_do_not_differ() {
     for name in ["outline", "packer", "recipe", "registry"] {
         let (project, folder) = (
             Project::with(&[]),
-            in_repository("tests/fixtures/lifetimes"),
+            in_repository("runner/tests/fixtures/lifetimes"),
         );
         let [header, source] =
             ["h", "c"].map(|end| folder.join(name).join(name).with_extension(end));

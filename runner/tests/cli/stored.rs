@@ -2,18 +2,17 @@
 //! make one again, but add another.
 
 use std::fs;
-use std::path::Path;
 
 use serde_json::Value;
 
 use crate::fuzz::{bugs, findings, fuzz_for};
-use crate::support::Project;
+use crate::support::{Project, in_repository};
 
 const BUG: &str = "dcbab9b7";
 const PROGRAMS: u64 = 15;
 
 fn first_release() -> Project {
-    Project::copying(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/stored-0.1.0"))
+    Project::copying(&in_repository("runner/tests/fixtures/stored-0.1.0"))
 }
 
 /// The project, with its campaign in the default output folder.

@@ -1,10 +1,10 @@
 //! `callsmith test` on small libraries and on the fixtures: verdicts, output and repeatability.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::support::{Answer, Project};
+use crate::support::{Answer, Project, in_repository};
 
 const HEADER: &str = r#"#include "../limit.h"
 // abort
@@ -41,10 +41,6 @@ pub fn project() -> Project {
 }
 
 /// A folder that is named from the program's crate.
-pub fn in_repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
-}
-
 /// Runs a suite on a fixed seed. The budget ends a case, however busy the machine is.
 pub fn run_suite(project: &Project, suite: &Path, arguments: &[&str]) -> Answer {
     let mut command = project.command(&["test", "--seed=1", "--time=10m", "--suite"]);
@@ -75,7 +71,10 @@ pub fn declared_cases(suite: &Path) -> usize {
 
 #[test]
 fn every_control_fails_and_says_what_was_expected_and_seen() {
-    let (project, suite) = (Project::with(&[]), in_repository("tests/fixtures/controls"));
+    let (project, suite) = (
+        Project::with(&[]),
+        in_repository("runner/tests/fixtures/controls"),
+    );
     run_suite(&project, &suite, &[]).exits(1).says("0 passed");
     let report = project.report();
     assert_eq!(cases(&report).len(), declared_cases(&suite));
@@ -110,14 +109,17 @@ fn every_control_fails_and_says_what_was_expected_and_seen() {
 
 #[test]
 fn every_hostile_case_passes() {
-    let (project, suite) = (Project::with(&[]), in_repository("tests/fixtures/hostile"));
+    let (project, suite) = (
+        Project::with(&[]),
+        in_repository("runner/tests/fixtures/hostile"),
+    );
     let passed = format!("{} passed, 0 failed", declared_cases(&suite));
     run_suite(&project, &suite, &[]).exits(0).says(&passed);
 }
 
 #[test]
 fn one_seed_and_one_job_repeat_a_campaign() {
-    let (project, suite) = (Project::with(&[]), in_repository("../testsuite"));
+    let (project, suite) = (Project::with(&[]), in_repository("testsuite"));
     let campaigns = |seed: &str| {
         let mut command = project.command(&["test", "strcmp", "--jobs=1", "--time=10m", seed]);
         Answer::of(command.args(["--rounds=2", "--suite"]).arg(&suite));

@@ -10,8 +10,8 @@ use callsmith_core::process::Ending;
 use serde_json::Value;
 
 use crate::native::{clang, link, run_confined};
-use crate::suite::{cases, declared_cases, in_repository, run_suite};
-use crate::support::Project;
+use crate::suite::{cases, declared_cases, run_suite};
+use crate::support::{Project, in_repository};
 
 /// Stands in for LeakSanitizer, which cannot run confined: fails if memory is held after `main`.
 const LEAK_CHECK: &str = "#include <sanitizer/allocator_interface.h>
@@ -38,7 +38,7 @@ static REPORT: LazyLock<Value> = LazyLock::new(|| {
 });
 
 fn testsuite() -> PathBuf {
-    in_repository("../testsuite").canonicalize().unwrap()
+    in_repository("testsuite").canonicalize().unwrap()
 }
 
 fn text<'v>(value: &'v Value, key: &str) -> &'v str {

@@ -127,6 +127,11 @@ impl Answer {
     }
 }
 
+pub fn in_repository(path: &str) -> PathBuf {
+    let package = Path::new(env!("CARGO_MANIFEST_DIR"));
+    package.with_file_name(path)
+}
+
 /// Waits for another process to do something. The limit only keeps a failure from hanging.
 #[track_caller]
 pub fn wait_until(mut condition: impl FnMut() -> bool) {

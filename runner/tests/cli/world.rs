@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use crate::support::Project;
+use crate::support::{Project, in_repository};
 
 fn project() -> Project {
     let project = Project::with(&[]);
-    let suite = Path::new(env!("CARGO_MANIFEST_DIR")).join("../testsuite");
+    let suite = in_repository("testsuite");
     for name in ["common.h", "support.h", "world/world.h", "world/world.c"] {
         project.write(
             Path::new("testsuite").join(name),

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
+
 use super::{Builder, MAX_KEPT_DIAGNOSTICS, depfile, flag_values};
 use crate::cache::Key;
 use crate::{Error, IoContext, Result, files, text};
@@ -101,6 +103,16 @@ impl Builder {
             language,
             warnings,
         })
+    }
+
+    /// Compiles side by side, and keeps the order.
+    pub fn compile_each(&self, units: &[Unit]) -> Vec<Result<Object>> {
+        units.par_iter().map(|unit| self.compile(unit)).collect()
+    }
+
+    /// Fails with the error of the first unit that has one, whichever was compiled first.
+    pub fn compile_all(&self, units: &[Unit]) -> Result<Vec<Object>> {
+        self.compile_each(units).into_iter().collect()
     }
 
     fn compile_to(

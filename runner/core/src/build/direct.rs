@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use object::{Object, ObjectSymbol};
 
-use super::{Builder, Language, Link, Output};
+use super::link::{Link, is_supplied_at_load};
+use super::{Builder, Language, Output};
 use crate::Result;
 
 /// Stands for the objects and libraries in the command that the driver is asked for.
@@ -41,7 +42,7 @@ impl Builder {
             return Ok(false);
         };
         let (succeeded, _) = self.invoke(command, &objects, output)?;
-        Ok(succeeded && is_complete(link, output) == Some(true))
+        Ok(succeeded && is_complete(output) == Some(true))
     }
 
     fn ask_driver(&self, linker: &str) -> Option<Template> {
@@ -82,14 +83,14 @@ impl Template {
 }
 
 /// A symbol that was found in the system's libraries has a version, which names the library.
-fn is_complete(link: &Link<'_>, library: &Path) -> Option<bool> {
+fn is_complete(library: &Path) -> Option<bool> {
     let bytes = std::fs::read(library).ok()?;
     let file = object::File::parse(&*bytes).ok()?;
     let is_weak =
         |name| (file.dynamic_symbols()).any(|it| it.is_weak() && it.name_bytes() == Ok(name));
     Some(file.imports().ok()?.iter().all(|import| {
         !import.library().is_empty()
-            || link.may_leave_undefined(&String::from_utf8_lossy(import.name()))
+            || is_supplied_at_load(&String::from_utf8_lossy(import.name()))
             || is_weak(import.name())
     }))
 }

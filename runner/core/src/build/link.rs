@@ -22,44 +22,34 @@ pub enum Output {
     Shared,
 }
 
-/// What to link. Archives and libraries go in `flags`, which follow the objects.
-#[derive(Clone, Debug)]
-pub struct Link<'a> {
+pub(super) struct Link<'a> {
     pub objects: Vec<&'a Object>,
     pub flags: Vec<String>,
     pub output: Output,
-    /// Prefixes of further symbols that a shared library may leave undefined; `""` allows all.
-    pub supplied_at_load: Vec<String>,
 }
 
-impl Link<'_> {
-    pub(super) fn may_leave_undefined(&self, symbol: &str) -> bool {
-        let supplied = self.supplied_at_load.iter().map(String::as_str);
-        (supplied.chain(RUNTIME_PREFIXES)).any(|prefix| symbol.starts_with(prefix))
-    }
+/// Whether a shared library may leave `symbol` undefined.
+pub(super) fn is_supplied_at_load(symbol: &str) -> bool {
+    (RUNTIME_PREFIXES.iter()).any(|prefix| symbol.starts_with(prefix))
 }
 
 impl Builder {
-    /// Links `objects`, with the C++ library if any of them needs it.
+    /// Links `objects`, with the C++ library if any of them needs it. Archives and libraries go in
+    /// `flags`. An undefined or duplicate symbol is an input error.
     pub fn link<'a>(
         &self,
         objects: impl IntoIterator<Item = &'a Object>,
         flags: impl IntoIterator<Item = impl AsRef<str>>,
         output: Output,
     ) -> Result<PathBuf> {
-        self.link_with(&Link {
+        let link = Link {
             objects: objects.into_iter().collect(),
             flags: flags
                 .into_iter()
                 .map(|flag| flag.as_ref().to_owned())
                 .collect(),
             output,
-            supplied_at_load: Vec::new(),
-        })
-    }
-
-    /// An undefined or duplicate symbol is an input error.
-    pub fn link_with(&self, link: &Link<'_>) -> Result<PathBuf> {
+        };
         let name = match link.output {
             Output::Executable => "program",
             Output::Shared => "library.so",
@@ -69,9 +59,8 @@ impl Builder {
             .with(name)
             .with_all(link.objects.iter().map(|object| &object.path))
             .with_all(&self.compiler.link_flags)
-            .with_all(&link.flags)
-            .with_all(&link.supplied_at_load);
-        let (path, _) = self.product(key, name, |output| self.link_to(link, output))?;
+            .with_all(&link.flags);
+        let (path, _) = self.product(key, name, |output| self.link_to(&link, output))?;
         Ok(path)
     }
 
@@ -93,7 +82,7 @@ impl Builder {
 
         let mut undefined = undefined_references(&said);
         if link.output == Output::Shared {
-            undefined.retain(|found| !link.may_leave_undefined(found.symbol));
+            undefined.retain(|found| !is_supplied_at_load(found.symbol));
         }
         if let Some(error) = explain(&undefined) {
             return Err(error);

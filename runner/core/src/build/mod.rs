@@ -6,6 +6,7 @@ mod compile;
 mod depfile;
 mod direct;
 mod link;
+pub mod linkage;
 mod symbol_table;
 
 use std::ffi::OsString;
@@ -18,7 +19,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use compile::{Language, Object, Unit};
-pub use link::{Link, Output};
+pub use link::Output;
 pub use symbol_table::{defined_symbols, undefined_symbols};
 
 use crate::cache::{self, Cache, Key, Stamp};

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::Instant;
 
-use super::{CaseResult, Report};
+use super::{CaseResult, Report, Terminal};
 use crate::{Error, lock};
 
 #[derive(Clone, Copy, Debug)]
@@ -35,37 +35,29 @@ pub enum Event<'a> {
     Finished(&'a Report),
 }
 
-pub trait Listener: Send {
-    fn on_event(&mut self, event: Event<'_>);
-}
-
-/// Hands each event to every listener, one event at a time, and gathers the [`Report`].
+/// Shows each event on the terminal, one at a time, and gathers the [`Report`].
 pub struct Events {
     started: Instant,
     state: Mutex<State>,
 }
 
 struct State {
-    listeners: Vec<Box<dyn Listener>>,
+    terminal: Terminal,
     report: Report,
     cases: Vec<(usize, CaseResult)>,
 }
 
 impl Events {
     /// `heading` holds what is known before any case runs.
-    pub fn new(heading: Report) -> Self {
+    pub fn new(heading: Report, terminal: Terminal) -> Self {
         Self {
             started: Instant::now(),
             state: Mutex::new(State {
-                listeners: Vec::new(),
+                terminal,
                 report: heading,
                 cases: Vec::new(),
             }),
         }
-    }
-
-    pub fn listen(&self, listener: impl Listener + 'static) {
-        lock(&self.state).listeners.push(Box::new(listener));
     }
 
     pub fn emit(&self, event: Event<'_>) {
@@ -76,9 +68,7 @@ impl Events {
             Event::Error(error) => state.report.errors.push(error.clone()),
             _ => {}
         }
-        for listener in &mut state.listeners {
-            listener.on_event(event);
-        }
+        state.terminal.on_event(event);
     }
 
     /// Adds a key at the top of the JSON document.

@@ -16,13 +16,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use destinations::Destinations;
-pub use events::{Event, Events, Listener};
+pub use events::{Event, Events};
 pub use finding::{Class, Finding, finding_id};
 pub use repeat::{Repeat, Spread};
 pub use terminal::{Terminal, Verbosity};
 
 use crate::run::Shard;
-use crate::{Error, Exit, Result, text};
+use crate::{Error, Exit, Result, json, text};
 
 /// The version of the JSON document.
 pub const FORMAT: u32 = 1;
@@ -154,10 +154,7 @@ pub struct Report {
 impl Report {
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = text::read_bytes(path, MAX_REPORT_BYTES)?;
-        let report: Self = serde_json::from_slice(&bytes).map_err(|error| {
-            let message = format!("not a callsmith report: {error}");
-            Error::input_at(path, error.line() as u32, error.column() as u32, message)
-        })?;
+        let report: Self = json::parse(path, &bytes, "not a callsmith report")?;
         if report.format != FORMAT {
             let message = format!("the report has format {}, not {FORMAT}", report.format);
             return Err(Error::input_at(path, 0, 0, message));
@@ -170,7 +167,7 @@ impl Report {
     }
 
     pub fn to_json(&self) -> Result<String> {
-        Ok(serde_json::to_string_pretty(self).map_err(Error::tool)? + "\n")
+        json::pretty(self)
     }
 
     pub fn count(&self, verdict: Verdict) -> usize {
@@ -204,8 +201,7 @@ impl Report {
         }
         match self.count(Verdict::Error) + self.errors.len() {
             0 => {}
-            1 => text += ", 1 error",
-            errors => text += &format!(", {errors} errors"),
+            errors => text += &format!(", {}", text::counted(errors, "error")),
         }
         text += &format!(" in {:.2} s", self.seconds);
         if self.interrupted {

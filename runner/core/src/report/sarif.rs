@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{CaseResult, Class, Finding, Report, Verdict};
 use crate::symbols::Frame;
-use crate::{Error, Exit, Result, text};
+use crate::{Exit, Result, text};
 
 const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/')
@@ -50,7 +50,7 @@ impl Report {
                 "results": Value::from_iter(bugs.iter().map(|(case, bug)| result(case, bug))),
             }],
         });
-        Ok(serde_json::to_string_pretty(&log).map_err(Error::tool)? + "\n")
+        crate::json::pretty(&log)
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use console::{Style, style};
 use indicatif::{HumanCount, MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::{CaseResult, Event, Listener, Verdict};
+use super::{CaseResult, Event, Verdict};
 use crate::text::printable;
 
 /// How often a long case gets a line where there is no terminal.
@@ -112,10 +112,8 @@ impl Terminal {
             let _ = bars.clear();
         }
     }
-}
 
-impl Listener for Terminal {
-    fn on_event(&mut self, event: Event<'_>) {
+    pub fn on_event(&mut self, event: Event<'_>) {
         match event {
             Event::Planned { cases } => {
                 if let Some((_, total)) = &self.bars {

@@ -77,14 +77,14 @@ impl Run {
         let chosen_seed = args.seed.or(options.default_seed);
         // 32 bits are short to type, and exact in every JSON reader.
         let seed = chosen_seed.unwrap_or_else(|| fastrand::u32(..).into());
-        let events = Events::new(Report {
+        let heading = Report {
             format: FORMAT,
             command: options.command.to_owned(),
             seed,
             shard: args.shard,
             ..Report::default()
-        });
-        events.listen(Terminal::new(options.verbosity));
+        };
+        let events = Events::new(heading, Terminal::new(options.verbosity));
         if chosen_seed.is_none() {
             events.emit(Event::Note(&format!("seed {seed}")));
         }

@@ -85,14 +85,6 @@ impl Policy {
         }
     }
 
-    /// Applies both stages to this process, which must have a single thread.
-    pub fn confine(&self) -> Result<()> {
-        let mut second = self.second_stage()?;
-        second.parent = getppid();
-        self.confine_first_stage()?;
-        second.apply().map_err(refused)
-    }
-
     /// Applies the first stage to this process, which must have a single thread.
     ///
     /// The process is killed when the *thread* that started it ends. Before Landlock version 6,
@@ -170,6 +162,18 @@ impl SecondStage {
         self.filter
             .as_mut()
             .map_or(Ok(()), |filter| filter.install())
+    }
+}
+
+/// Has `command` start at fixed addresses, unless a container refuses. On a fully random layout,
+/// older ASan runtimes crash at some starts.
+pub fn fix_addresses(command: &mut Command) {
+    // SAFETY: the closure only makes a system call.
+    unsafe {
+        command.pre_exec(|| {
+            libc::personality(libc::ADDR_NO_RANDOMIZE as _);
+            Ok(())
+        });
     }
 }
 

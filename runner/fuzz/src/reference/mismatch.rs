@@ -191,7 +191,7 @@ pub fn recheck(
 ) -> Result<Fate> {
     let library = subject.library.reference().ok_or_else(no_reference);
     let doubted = library
-        .and_then(|library| Subject::prepare(run, library))
+        .and_then(|library| Subject::for_reproducers(run, library))
         .and_then(|reference| doubt(run, [subject, &reference], source, finding));
     match doubted {
         Ok(None) => Ok(Fate::Shows(Box::new(finding.clone()))),
