@@ -8,6 +8,7 @@ mod learner;
 mod libraries;
 mod measure;
 mod peers;
+mod published;
 mod scale;
 mod speed;
 mod suite;
@@ -80,6 +81,8 @@ enum Name {
     Soak,
     /// `list`, `build`, `test` and `replay` at the usual size and at ten times it
     Scale,
+    /// Published bugs that are found again in old releases of real libraries
+    Published,
     /// Only fetch the real libraries, and print the command that fuzzes each
     Fetch,
 }
@@ -92,7 +95,7 @@ impl Name {
         match self {
             Name::Speed => &[SANDBOX],
             Name::Grade => &[SANDBOX, ("valgrind", "valgrind")],
-            Name::Suite | Name::Learner | Name::Diff | Name::Scale => &[],
+            Name::Suite | Name::Learner | Name::Diff | Name::Scale | Name::Published => &[],
             Name::Libraries | Name::Parsing | Name::Coverage => &[SANDBOX, UNPACKER, AFL],
             Name::Crashes => &[SANDBOX, AFL],
             Name::Jobs | Name::Startup | Name::Soak => &[UNPACKER],
@@ -156,6 +159,7 @@ pub fn run(options: &Options) -> Result<()> {
         Name::Startup => startup::run(&bench),
         Name::Soak => soak::run(&bench),
         Name::Scale => scale::run(&bench),
+        Name::Published => published::run(&bench),
         Name::Fetch => libraries::print_commands(options),
     })
 }
