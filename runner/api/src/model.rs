@@ -1,8 +1,9 @@
 //! The plain, typed copy of what a library's headers declare.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Index;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -45,6 +46,19 @@ pub struct Api {
     pub type_names: BTreeMap<String, TypeId>,
     /// Object-like macros and enumerators of the library's own headers.
     pub constants: Vec<Constant>,
+    #[serde(skip)]
+    pub function_index: FunctionIndex,
+}
+
+/// The functions by name, filled in by the first [`Api::function_named`].
+#[derive(Debug, Default)]
+pub struct FunctionIndex(OnceLock<HashMap<String, FunctionId>>);
+
+impl Clone for FunctionIndex {
+    /// A copy of an API may be given other functions.
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -186,6 +200,12 @@ impl Index<FunctionId> for Api {
 impl Api {
     pub fn function_ids(&self) -> impl Iterator<Item = FunctionId> + use<> {
         (0..self.functions.len() as u32).map(FunctionId)
+    }
+
+    pub fn function_named(&self, name: &str) -> Option<FunctionId> {
+        let named = |id: FunctionId| (self[id].name.clone(), id);
+        let index = || self.function_ids().map(named).collect();
+        self.function_index.0.get_or_init(index).get(name).copied()
     }
 
     /// What a pointer type points to.

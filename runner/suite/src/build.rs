@@ -7,7 +7,7 @@ use callsmith_core::run::{CommonArgs, DEFAULT_OUT, Options, Run};
 use callsmith_core::{Exit, Result};
 use callsmith_engine::{Recipe, Target};
 
-use crate::discovery::{DEFAULT_SUITE, Folder, discover};
+use crate::discovery::{Folder, Selection};
 use crate::library::Library;
 
 const EXAMPLES: &str = "Examples:
@@ -17,12 +17,8 @@ const EXAMPLES: &str = "Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Build only this library
-    #[arg(value_name = "LIB")]
-    pub library: Option<String>,
-    /// The folder of libraries
-    #[arg(long, value_name = "DIR", default_value = DEFAULT_SUITE)]
-    pub suite: PathBuf,
+    #[command(flatten)]
+    pub selection: Selection,
     /// The folder for builds, findings and reports
     #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT)]
     pub out: PathBuf,
@@ -32,7 +28,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let folders = discover(&args.suite, args.library.as_deref())?;
+    let folders = args.selection.discover()?;
     let common = CommonArgs {
         jobs: args.jobs,
         seed: Some(0),

@@ -1,12 +1,29 @@
 //! Works out which functions a case's campaign may call.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::{Arc, Mutex};
 
 use callsmith_api::contract::{Clause, Constraint, Order, Port};
 use callsmith_api::model::{Api, FunctionId, Slot, TypeId, TypeKind};
+use callsmith_core::lock;
 
 use crate::annotations::Dependencies;
 use crate::library::{CASE_PREFIX, HELPER_PREFIX};
+
+/// What a list of this many functions leads to is remembered, since many cases may share it.
+const LONG_LIST: usize = 32;
+
+/// Whether each function is in a set.
+type Members = Vec<bool>;
+
+/// Which links are followed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Links {
+    /// Those of `depend:` lines.
+    Written,
+    /// Those of types and rules too.
+    All,
+}
 
 /// What one function hands to another.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -39,6 +56,8 @@ pub struct CallGraph {
     type_needs: HashMap<TypeId, Needs>,
     helpers: HashSet<FunctionId>,
     excluded: HashSet<FunctionId>,
+    /// What each long list leads to, by the list's address.
+    closures: Mutex<HashMap<(usize, Links), Arc<Members>>>,
 }
 
 impl CallGraph {
@@ -139,82 +158,106 @@ impl CallGraph {
         self.helpers.contains(&function)
     }
 
+    /// All are set before any case's functions are asked for.
     pub fn set_dependencies(&mut self, function: FunctionId, dependencies: Dependencies) {
         self.dependencies.insert(function, dependencies);
     }
 
-    pub fn dependencies(&self, entry: FunctionId) -> Vec<FunctionId> {
-        let mut found = self.closure(entry, |_, _| {});
-        found.remove(&entry);
-        found.into_iter().collect()
+    pub fn dependencies(&self, api: &Api, entry: FunctionId) -> Vec<FunctionId> {
+        let mut found = self.reachable(api, entry, Links::Written);
+        found.retain(|function| *function != entry);
+        found
     }
 
     pub fn callable(&self, api: &Api, entry: FunctionId) -> Vec<FunctionId> {
-        let mut seen_types = HashSet::new();
-        let mut seen_goods = HashSet::new();
-        let found = self.closure(entry, |function, waiting| {
-            let params = &api[function].signature.params;
-            let mut wanted: Vec<_> = params.iter().map(|slot| goods(api, slot.ty)).collect();
-            wanted.extend(params.iter().filter_map(|slot| handle(api, slot)));
-            let mut types: Vec<_> = params.iter().map(|slot| slot.ty).collect();
-            let mut needs = self.function_needs.get(&function);
-            loop {
-                if let Some(needs) = needs.take() {
-                    waiting.extend(&needs.functions);
-                    wanted.extend(needs.aliases.iter().cloned().map(Goods::Handle));
-                    wanted.extend(needs.types.iter().map(|ty| goods_behind_pointer(api, *ty)));
-                    types.extend(&needs.types);
-                }
-                let Some(ty) = types.pop() else { break };
-                if seen_types.insert(ty) {
-                    needs = self.type_needs.get(&ty);
-                    // A plain number inside an argument would call for every helper that returns one.
-                    wanted.extend((!api.is_plain(ty)).then(|| goods(api, ty)));
-                    wanted.extend(
-                        api.fields(ty)
-                            .iter()
-                            .filter_map(|field| handle(api, &field.slot)),
-                    );
-                    types.extend(
-                        api.fields(ty)
-                            .iter()
-                            .map(|field| field.slot.ty)
-                            .chain(element(api, ty)),
-                    );
-                }
-            }
-            for goods in wanted {
-                if let Some(suppliers) = self.suppliers.get(&goods)
-                    && seen_goods.insert(goods)
-                {
-                    waiting.extend(suppliers);
-                }
-            }
-        });
-        found.into_iter().collect()
+        self.reachable(api, entry, Links::All)
     }
 
-    /// `entry`, and all that `depend:` lines and `visit` lead to from it, less the excluded.
+    /// `entry`, and all that the links lead to from it, less the excluded.
+    fn reachable(&self, api: &Api, entry: FunctionId, links: Links) -> Vec<FunctionId> {
+        let found = self.closure(api, vec![entry], links, true);
+        let found = api.function_ids().zip(found);
+        found
+            .filter_map(|(id, is_found)| is_found.then_some(id))
+            .collect()
+    }
+
+    /// The closure of a long list uses those already known, but asks for no more: lists form cycles.
     fn closure(
         &self,
-        entry: FunctionId,
-        mut visit: impl FnMut(FunctionId, &mut Vec<FunctionId>),
-    ) -> BTreeSet<FunctionId> {
-        let mut found = BTreeSet::new();
-        let mut seen_lists = HashSet::new();
-        let mut waiting = vec![entry];
+        api: &Api,
+        mut waiting: Vec<FunctionId>,
+        links: Links,
+        is_of_case: bool,
+    ) -> Members {
+        let mut found = vec![false; api.functions.len()];
+        let (mut seen_lists, mut seen_types) = (HashSet::new(), HashSet::new());
         while let Some(function) = waiting.pop() {
-            if function != entry && self.excluded.contains(&function) || !found.insert(function) {
+            if std::mem::replace(&mut found[function.0 as usize], true) {
                 continue;
             }
-            for list in self.dependencies.get(&function).into_iter().flatten() {
-                if seen_lists.insert(list.as_ptr()) {
-                    waiting.extend(list.iter());
+            let written = self.dependencies.get(&function).into_iter().flatten();
+            let mut lists: Vec<&[FunctionId]> = written.map(|list| &**list).collect();
+            if links == Links::All {
+                lists.extend(self.lists_needed_by(api, function, &mut seen_types));
+            }
+            lists.retain(|list| seen_lists.insert(list.as_ptr()));
+            for list in lists {
+                let allowed = || {
+                    list.iter()
+                        .copied()
+                        .filter(|id| !self.excluded.contains(id))
+                };
+                let key = (list.as_ptr().addr(), links);
+                let mut known = lock(&self.closures).get(&key).cloned();
+                if known.is_none() && is_of_case && list.len() >= LONG_LIST {
+                    let members = Arc::new(self.closure(api, allowed().collect(), links, false));
+                    lock(&self.closures).insert(key, Arc::clone(&members));
+                    known = Some(members);
+                }
+                match known {
+                    Some(members) => (found.iter_mut().zip(&*members))
+                        .for_each(|(is_found, is_member)| *is_found |= is_member),
+                    None => waiting.extend(allowed()),
                 }
             }
-            visit(function, &mut waiting);
         }
         found
+    }
+
+    /// The functions that supply a function's arguments, or that its rules and its types' name.
+    fn lists_needed_by(
+        &self,
+        api: &Api,
+        function: FunctionId,
+        seen_types: &mut HashSet<TypeId>,
+    ) -> Vec<&[FunctionId]> {
+        let params = &api[function].signature.params;
+        let mut wanted: Vec<_> = params.iter().map(|slot| goods(api, slot.ty)).collect();
+        wanted.extend(params.iter().filter_map(|slot| handle(api, slot)));
+        let mut types: Vec<_> = params.iter().map(|slot| slot.ty).collect();
+        let mut needs = self.function_needs.get(&function);
+        let mut lists = Vec::new();
+        loop {
+            if let Some(needs) = needs.take() {
+                lists.push(&needs.functions[..]);
+                wanted.extend(needs.aliases.iter().cloned().map(Goods::Handle));
+                wanted.extend(needs.types.iter().map(|ty| goods_behind_pointer(api, *ty)));
+                types.extend(&needs.types);
+            }
+            let Some(ty) = types.pop() else { break };
+            if seen_types.insert(ty) {
+                needs = self.type_needs.get(&ty);
+                // A plain number inside an argument would call for every helper that returns one.
+                wanted.extend((!api.is_plain(ty)).then(|| goods(api, ty)));
+                let slots = api.fields(ty).iter().map(|field| &field.slot);
+                wanted.extend(slots.clone().filter_map(|slot| handle(api, slot)));
+                types.extend(slots.map(|slot| slot.ty).chain(element(api, ty)));
+            }
+        }
+        let suppliers = wanted.iter().filter_map(|goods| self.suppliers.get(goods));
+        lists.extend(suppliers.map(Vec::as_slice));
+        lists
     }
 }
 

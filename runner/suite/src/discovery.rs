@@ -6,8 +6,25 @@ use callsmith_core::files::{visible_entries, with_extension};
 use callsmith_core::{Error, Result, text};
 use callsmith_rules::spelling::did_you_mean;
 
-pub const DEFAULT_SUITE: &str = "testsuite";
+const DEFAULT_SUITE: &str = "testsuite";
 const RULE_FILE: &str = "custom.rule";
+
+/// The arguments that say which libraries a command works on.
+#[derive(Debug, clap::Args)]
+pub struct Selection {
+    /// Only this library
+    #[arg(value_name = "LIB")]
+    pub library: Option<String>,
+    /// The folder of libraries
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_SUITE)]
+    pub suite: PathBuf,
+}
+
+impl Selection {
+    pub fn discover(&self) -> Result<Vec<Folder>> {
+        discover(&self.suite, self.library.as_deref())
+    }
+}
 
 /// A folder that is meant to be a library. Whether it is a sound one shows when it is loaded.
 #[derive(Clone, Debug)]

@@ -158,7 +158,7 @@ impl Library {
 
     /// What the entry's `depend:` lines name, and theirs in turn, in the order of declaration.
     pub fn dependencies(&self, case: &Case) -> Vec<FunctionId> {
-        self.calls.dependencies(case.entry)
+        self.calls.dependencies(&self.api, case.entry)
     }
 
     /// Every function that the case's campaign may call, its entry too, in the order of declaration.

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::io::{ErrorKind, Write};
-use std::path::PathBuf;
 
 use callsmith_api::contract::describe_all;
 use callsmith_api::model::{Api, Function, FunctionId};
@@ -12,7 +11,7 @@ use callsmith_core::toolchain::Toolchain;
 use callsmith_core::{Exit, IoContext, Result, text};
 use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 
-use crate::discovery::{DEFAULT_SUITE, discover};
+use crate::discovery::Selection;
 use crate::library::{Case, Crash, Library};
 
 /// More names than this in a row tell a reader nothing.
@@ -25,16 +24,12 @@ const EXAMPLES: &str = "Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Show only this library
-    #[arg(value_name = "LIB")]
-    pub library: Option<String>,
-    /// The folder of libraries
-    #[arg(long, value_name = "DIR", default_value = DEFAULT_SUITE)]
-    pub suite: PathBuf,
+    #[command(flatten)]
+    pub selection: Selection,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let folders = discover(&args.suite, args.library.as_deref())?;
+    let folders = args.selection.discover()?;
     let cache = tempfile::tempdir().or_tool("make a folder in", std::env::temp_dir())?;
     let builder = Builder::new(&cache, Toolchain::find()?);
     let libraries: Vec<_> = folders

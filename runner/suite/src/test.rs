@@ -15,7 +15,7 @@ use callsmith_program::c_form;
 
 use crate::baseline::Baseline;
 use crate::build;
-use crate::discovery::{DEFAULT_SUITE, discover};
+use crate::discovery::Selection;
 use crate::library::{Case, Library};
 use crate::repeat::repeated;
 use crate::verdict::Evidence;
@@ -34,15 +34,11 @@ const EXAMPLES: &str = "Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Run only this library's cases
-    #[arg(value_name = "LIB")]
-    pub library: Option<String>,
+    #[command(flatten)]
+    pub selection: Selection,
     /// Run only this case, even if it is ignored
     #[arg(value_name = "FN")]
     pub case: Option<String>,
-    /// The folder of libraries
-    #[arg(long, value_name = "DIR", default_value = DEFAULT_SUITE)]
-    pub suite: PathBuf,
     /// Each case's budget, in rounds of 10,000 executions [default: the case's own, or 300]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     pub rounds: Option<u64>,
@@ -83,7 +79,7 @@ impl run::Case for Selected<'_> {
 type Labs<'t> = Mutex<HashMap<ThreadId, Lab<'t>>>;
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let folders = discover(&args.suite, args.library.as_deref())?;
+    let folders = args.selection.discover()?;
     let baseline = args.baseline.as_deref().map(Baseline::read).transpose()?;
     let verbosity = if args.case.is_some() {
         Verbosity::Everything
@@ -297,7 +293,7 @@ fn plan<'l>(args: &Args, library: &'l Library, case: &Case, seed: u64) -> Plan<'
         .dependencies(case)
         .into_iter()
         .chain(keys.copied())
-        .filter(|function| callable.contains(function))
+        .filter(|function| callable.binary_search(function).is_ok())
         .collect();
     Plan {
         entry: Some(case.entry),

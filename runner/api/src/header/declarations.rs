@@ -159,6 +159,7 @@ impl<'unit> Reader<'unit> {
             skipped,
             type_names,
             constants: self.constants,
+            ..Api::default()
         }
     }
 }

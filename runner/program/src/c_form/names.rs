@@ -50,7 +50,7 @@ impl<'api> Names<'api> {
         let api = self.api;
         // A tag has a name space of its own, but a typedef of the same name cannot be told from it.
         api.type_names.contains_key(name)
-            || api.functions.iter().any(|function| function.name == name)
+            || api.function_named(name).is_some()
             || api.constants.iter().any(|constant| constant.name == name)
     }
 }

@@ -123,10 +123,7 @@ impl Parser<'_> {
 
     fn function(&mut self) -> Result<FunctionId, String> {
         let name = self.text.word()?;
-        let found = self
-            .api
-            .function_ids()
-            .find(|&id| self.api[id].name == name);
+        let found = self.api.function_named(name);
         found.ok_or_else(|| format!("the library has no function `{name}` that can be called"))
     }
 

@@ -88,3 +88,21 @@ fn a_large_library_loads() {
     assert_eq!(library.cases.len(), 1000);
     assert_eq!(library.callable(&library.cases[999]).len(), 4001);
 }
+
+#[test]
+fn cases_that_share_many_helpers_keep_their_own() {
+    let mut header = String::from("struct a; struct b;\nvoid start(void);\n");
+    for index in 0..100 {
+        writeln!(header, "// depend: start\nint util_{index}(int);").unwrap();
+    }
+    header += "struct a *util_a(void);\nstruct b *util_b(int);\n\
+               void test_a(struct a *, int);\nvoid test_b(struct b *);\n";
+    let library = library(&header, "func_exclude util_7").unwrap();
+    for (case, own) in library.cases.iter().zip(["util_a test_a", "util_b test_b"]) {
+        let callable = library.callable(case).into_iter();
+        let names: Vec<_> = callable.map(|id| &*library.api[id].name).collect();
+        assert_eq!(names[0], "start");
+        assert!(!names.contains(&"util_7"));
+        assert_eq!(names[100..].join(" "), own);
+    }
+}
