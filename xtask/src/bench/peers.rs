@@ -128,10 +128,7 @@ impl Fuzzer {
             }
             Peer::Afl => {
                 let mut compiler = Command::new("afl-clang-fast");
-                compile(&mut compiler, arguments, &program)?;
-                let mut compiler = Command::new("afl-clang-fast");
-                compiler.env("AFL_LLVM_CMPLOG", "1");
-                compile(&mut compiler, arguments, &program.with_extension("cmplog"))?;
+                compile(compiler.env("AFL_LLVM_CMPLOG", "1"), arguments, &program)?;
             }
         }
         Ok(Self { peer, program })
@@ -248,7 +245,9 @@ impl Fuzzer {
             command.arg("-x").arg(path);
         }
         command.args(["-i", START, "-o", "out"]);
-        command.arg("-c").arg(self.program.with_extension("cmplog"));
+        // One program does both jobs. Given a second one for CmpLog, Debian 12's AFL++ runs the
+        // first in its place, and so silently logs no comparison.
+        command.args(["-c", "0"]);
         command.arg("--").arg(&self.program);
         Ok(())
     }
