@@ -32,7 +32,7 @@ impl Race {
 }
 
 pub fn run(bench: &Bench) -> Result<()> {
-    let (seeds, limit) = (*bench.seeds(5).end(), bench.seconds(2));
+    let (seeds, limit) = (*bench.seeds(5).end(), bench.seconds(1));
     let confining = peers::seconds_to_confine()?;
     let mut races = Vec::new();
     for library in shell::entries(&suite::folder()) {

@@ -6,13 +6,14 @@ use std::path::Path;
 use anyhow::Result;
 use plotters::coord::Shift;
 use plotters::drawing::{DrawingArea, IntoDrawingArea};
-use plotters::element::{Circle, PathElement};
-use plotters::prelude::{ChartBuilder, LineSeries, SVGBackend, SeriesLabelPosition};
+use plotters::element::{Circle, PathElement, Text};
+use plotters::prelude::{ChartBuilder, LineSeries, SVGBackend};
 use plotters::style::{Color, RGBColor, WHITE};
 
 use super::{FUZZERS, growth};
 
 const PANEL_SIZE: (u32, u32) = (420, 290);
+const LEGEND_HEIGHT: u32 = 30;
 const COLUMNS: usize = 2;
 /// In the order of [`FUZZERS`]. They differ to colour-blind eyes too.
 const COLOURS: [RGBColor; 3] = [
@@ -31,10 +32,16 @@ pub struct Panel {
 pub fn draw(path: &Path, panels: &[Panel], seconds: u32) -> Result<()> {
     let columns = COLUMNS.min(panels.len());
     let rows = panels.len().div_ceil(COLUMNS);
-    let size = (PANEL_SIZE.0 * columns as u32, PANEL_SIZE.1 * rows as u32);
+    let size = (
+        PANEL_SIZE.0 * columns as u32,
+        LEGEND_HEIGHT + PANEL_SIZE.1 * rows as u32,
+    );
     let page = SVGBackend::new(path, size).into_drawing_area();
     page.fill(&WHITE)?;
-    for (area, panel) in page.split_evenly((rows, columns)).iter().zip(panels) {
+    let (legend, rest) = page.split_vertically(LEGEND_HEIGHT);
+    let fuzzers = panels.iter().map(|panel| panel.curves.len()).max();
+    draw_legend(&legend, fuzzers.unwrap_or(0))?;
+    for (area, panel) in rest.split_evenly((rows, columns)).iter().zip(panels) {
         draw_panel(area, panel, seconds)?;
     }
     page.present()?;
@@ -61,7 +68,7 @@ fn draw_panel(area: &DrawingArea<SVGBackend, Shift>, panel: &Panel, seconds: u32
         .max_light_lines(0)
         .bold_line_style(GRID)
         .draw()?;
-    for ((curve, name), colour) in panel.curves.iter().zip(FUZZERS).zip(COLOURS) {
+    for (curve, colour) in panel.curves.iter().zip(COLOURS) {
         let points = growth::moments(seconds)
             .into_iter()
             .zip(curve.iter().copied());
@@ -71,16 +78,21 @@ fn draw_panel(area: &DrawingArea<SVGBackend, Shift>, panel: &Panel, seconds: u32
                 .clone()
                 .map(|point| Circle::new(point, 3, colour.filled())),
         )?;
-        chart
-            .draw_series(LineSeries::new(iter::once((0.0, 0.0)).chain(points), pen))?
-            .label(name)
-            .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], pen));
+        chart.draw_series(LineSeries::new(iter::once((0.0, 0.0)).chain(points), pen))?;
     }
-    chart
-        .configure_series_labels()
-        .position(SeriesLabelPosition::LowerRight)
-        .label_font(("sans-serif", 13))
-        .margin(4)
-        .draw()?;
+    Ok(())
+}
+
+/// Above the panels, where it hides no curve.
+fn draw_legend(area: &DrawingArea<SVGBackend, Shift>, fuzzers: usize) -> Result<()> {
+    let mut left = 20;
+    for (name, colour) in FUZZERS.into_iter().zip(COLOURS).take(fuzzers) {
+        area.draw(&PathElement::new(
+            [(left, 16), (left + 20, 16)],
+            colour.stroke_width(3),
+        ))?;
+        area.draw(&Text::new(name, (left + 26, 10), ("sans-serif", 16)))?;
+        left += 56 + 7 * name.len() as i32;
+    }
     Ok(())
 }

@@ -64,7 +64,7 @@ fn median_of_repeats(bench: &Bench, step: impl FnMut(u32) -> Result<f64>) -> Res
     Ok(median(seeds.map(step).collect::<Result<Vec<_>>>()?))
 }
 
-/// A program is saved only after it has run, so this errs against callsmith.
+/// A program is saved only after it has run, and a file's time is exact to a few milliseconds.
 fn seconds_to_first_program(site: &Site, seed: u32) -> Result<f64> {
     site.forget()?;
     let start = SystemTime::now();
