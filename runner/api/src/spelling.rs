@@ -61,12 +61,17 @@ pub fn constant(type_name: &str) -> String {
     }
 }
 
+/// Keywords whose operands may mean nothing, or something else, in another place.
+pub(crate) const UNPORTABLE: [&str; 4] = ["typeof", "typeof_unqual", "__typeof__", "__attribute__"];
+
+pub(crate) fn has_word(text: &str, words: &[&str]) -> bool {
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+        .any(|word| words.contains(&word))
+}
+
 /// Where a declared name would stand. Keywords that take parentheses hide the place.
 fn hole(type_name: &str) -> Option<usize> {
-    if ["typeof", "__attribute__", "_Atomic", "_BitInt"]
-        .iter()
-        .any(|keyword| type_name.contains(keyword))
-    {
+    if has_word(type_name, &UNPORTABLE) || has_word(type_name, &["_Atomic", "_BitInt"]) {
         return None;
     }
     let end = type_name

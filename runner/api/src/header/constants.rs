@@ -104,6 +104,7 @@ fn value(variable: Cursor<'_>) -> Option<Literal> {
 
 /// Reads a narrow string literal as clang prints it: numeric escapes have three octal digits.
 fn unescape(literal: &str) -> Option<Vec<u8>> {
+    let literal = literal.strip_prefix("u8").unwrap_or(literal);
     let mut bytes = literal.strip_prefix('"')?.strip_suffix('"')?.bytes();
     let mut text = Vec::new();
     while let Some(byte) = bytes.next() {

@@ -231,6 +231,42 @@ fn constants_come_from_enumerators_and_macros() {
 }
 
 #[test]
+fn a_macro_may_continue_at_the_start_of_a_line() {
+    let header =
+        "#define A \\\n(1)\n#define B (2 \\\n)\n#define C \\\n{ 3 \\\n}\n#define D u8\"d\"";
+    for api in [api(header), api(header.replace('\n', "\r\n"))] {
+        let values: Vec<_> = api.constants.into_iter().map(|it| it.value).collect();
+        assert_eq!(
+            values,
+            [
+                Literal::Int(1),
+                Literal::Int(2),
+                Literal::Text(b"d".to_vec())
+            ]
+        );
+    }
+}
+
+#[test]
+fn spellings_mean_the_same_in_other_source() {
+    let api = api("typedef struct { int a; } pair, pairs[2]; struct typeof_info { int typeof_node; };
+        void f(pairs p, const struct typeof_info all[], struct typeof_info one, int n, __typeof__(n) *m);");
+    let params = &function(&api, "f").signature.params;
+    let spellings: Vec<_> = params.iter().map(|param| param.spelling.as_str()).collect();
+    assert_eq!(
+        spellings,
+        [
+            "pair *",
+            "const struct typeof_info *",
+            "struct typeof_info",
+            "int",
+            "int *"
+        ]
+    );
+    assert_eq!(api.fields(params[2].ty)[0].slot.name, "typeof_node");
+}
+
+#[test]
 fn only_comments_directly_above_count() {
     let header = b"// first\n/// caf\xe9\nvoid a(void); // trailing\nvoid b(void);\n// cut off\n\nvoid c(void);
 #define API /* \"\n */\n/**\n * abort\n */\nAPI\nvoid d(void); void e(void);\n\t/* x */ // y\nvoid b(void);";

@@ -9,7 +9,7 @@ use super::files::Files;
 use super::libclang::{ClangType, Cursor};
 use super::table::{MAX_DEPTH, Table, TooLarge};
 use crate::model::{Field, Signature, Slot, Type, TypeId, TypeKind};
-use crate::spelling::declare;
+use crate::spelling::{UNPORTABLE, declare, has_word};
 
 /// Rules may use these names whether or not the headers do.
 const STANDARD_TYPES: &[(&str, TypeId)] = &[
@@ -307,7 +307,11 @@ impl<'unit> Types<'unit> {
                 slot.ty = self.table.pointer(element, ty.is_const())?;
                 let element = ty.bare().element();
                 let keeps_const = element.is_const() == ty.is_const();
-                Some(element.spelling()).filter(|_| keeps_const)
+                // In `typedef struct {…} a, b[2]`, libclang calls the element `struct a`.
+                let is_by_tag =
+                    matches!(element.bare().kind(), sys::CXType_Record | sys::CXType_Enum)
+                        && element.layers().all(|it| it.kind() != sys::CXType_Typedef);
+                Some(element.spelling()).filter(|_| keeps_const && !is_by_tag)
             }
             TypeKind::Function(_) => {
                 slot.ty = self.table.pointer(slot.ty, false)?;
@@ -373,13 +377,6 @@ fn is_valid_c(name: &str) -> bool {
             .starts_with(']')
     };
     name.split('[').skip(1).all(fixed_len)
-        && ![
-            "(unnamed",
-            "(anonymous",
-            "typeof",
-            "__attribute__",
-            VA_LIST_RECORD,
-        ]
-        .iter()
-        .any(|mark| name.contains(mark))
+        && !has_word(name, &UNPORTABLE)
+        && !(["(unnamed", "(anonymous", VA_LIST_RECORD].iter()).any(|mark| name.contains(mark))
 }

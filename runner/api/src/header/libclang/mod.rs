@@ -239,7 +239,7 @@ impl Unit {
             let kind = call!(self, clang_getTokenKind(token));
             (kind != sys::CXToken_Comment).then(|| Token {
                 is_name: kind == sys::CXToken_Identifier,
-                text: self.text(call!(self, clang_getTokenSpelling(self.raw, token))),
+                text: unspliced(self.text(call!(self, clang_getTokenSpelling(self.raw, token)))),
             })
         });
         let tokens = tokens.collect();
@@ -276,6 +276,14 @@ impl Unit {
             .into_owned();
         call!(self, clang_disposeString(string));
         text
+    }
+}
+
+/// libclang spells punctuation as the file has it, with any continued line that ends just before.
+fn unspliced(spelling: String) -> String {
+    match spelling.starts_with('\\') {
+        true => (spelling.trim_start_matches(['\\', ' ', '\t', '\r', '\n'])).to_owned(),
+        false => spelling,
     }
 }
 
