@@ -7,6 +7,7 @@ pub mod doctor;
 pub mod error;
 pub mod fault;
 pub mod files;
+pub mod glob;
 pub mod interrupt;
 pub mod json;
 pub mod observed;

@@ -2,12 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use callsmith_core::run::Case;
-use callsmith_core::{Error, Result, files};
-use globset::GlobBuilder;
-use walkdir::WalkDir;
+use callsmith_core::{Error, Result, files, glob};
 
 use crate::expected::companions;
 
@@ -60,7 +58,7 @@ impl Mapping {
             });
             path.push(text);
         }
-        tidy(path.as_ref())
+        glob::tidy(path.as_ref())
     }
 }
 
@@ -68,11 +66,7 @@ impl Mapping {
 pub fn find(patterns: &[String], mapping: &Mapping, out: &Path) -> Result<Vec<Input>> {
     let mut paths = BTreeSet::new();
     for pattern in patterns {
-        let found = expand(pattern, out)?;
-        if found.is_empty() {
-            return Err(Error::input(format!("no file matches `{pattern}`")));
-        }
-        paths.extend(found);
+        paths.extend(glob::expand(pattern, out)?);
     }
     let mut ours = HashSet::new();
     for path in &paths {
@@ -104,69 +98,4 @@ pub fn find(patterns: &[String], mapping: &Mapping, out: &Path) -> Result<Vec<In
         });
     }
     Ok(inputs)
-}
-
-fn expand(pattern: &str, out: &Path) -> Result<Vec<PathBuf>> {
-    let pattern_path = tidy(pattern.as_ref());
-    // The user's shell may have expanded the pattern already, to names with any characters.
-    if pattern_path.is_file() {
-        return Ok(vec![pattern_path]);
-    }
-    let is_plain = |part: &Component| {
-        !part
-            .as_os_str()
-            .to_string_lossy()
-            .contains(['*', '?', '[', '{', '\\'])
-    };
-    let root: PathBuf = pattern_path.components().take_while(is_plain).collect();
-    let wild: Vec<_> = pattern_path.iter().skip(root.iter().count()).collect();
-    let wants_hidden = wild
-        .iter()
-        .any(|part| part.as_encoded_bytes().starts_with(b"."));
-    let matcher = GlobBuilder::new(&pattern_path.to_string_lossy())
-        .literal_separator(true)
-        .build()
-        .map_err(Error::input)?
-        .compile_matcher();
-    let out = files::relative(&tidy(out));
-    let walk = WalkDir::new(Path::new(".").join(&root))
-        .min_depth(1)
-        .max_depth(if pattern.contains("**") {
-            usize::MAX
-        } else {
-            wild.len()
-        })
-        .follow_links(true)
-        .into_iter()
-        .filter_entry(|entry| {
-            let hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-            let is_out = entry.file_type().is_dir() && files::relative(&tidy(entry.path())) == out;
-            (wants_hidden || !hidden) && !is_out
-        });
-    let mut found = Vec::new();
-    for entry in walk {
-        let path = match &entry {
-            Ok(entry) if entry.file_type().is_file() => tidy(entry.path()),
-            Ok(_) => continue,
-            // A folder that cannot be listed would hide inputs, and so failures.
-            Err(error) if error.io_error().is_some() && error.path().is_some_and(Path::is_dir) => {
-                return Err(Error::input(format!(
-                    "cannot search for `{pattern}`: {error}"
-                )));
-            }
-            // A broken link that matches becomes a case, whose error names it.
-            Err(error) => error.path().map(tidy).unwrap_or_default(),
-        };
-        if !wild.is_empty() && matcher.is_match(&path) {
-            found.push(path);
-        }
-    }
-    Ok(found)
-}
-
-/// Drops `.` parts, so that one file has one name.
-fn tidy(path: &Path) -> PathBuf {
-    path.components()
-        .filter(|part| *part != Component::CurDir)
-        .collect()
 }

@@ -93,6 +93,7 @@ struct Summary {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let (run, library) = args.campaign.open("cov")?;
+    args.json.as_deref().map_or(Ok(()), files::prepare_named)?;
     let toolchain = run.builder()?.toolchain();
     let (llvm_cov, llvm_profdata) = (toolchain.llvm_cov()?, toolchain.llvm_profdata()?);
     let subject = Subject::prepare_with(&run, library, |builder, recipe| {

@@ -46,7 +46,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let settings = args.settings.completed(args.config.as_deref())?;
+    let settings = args
+        .settings
+        .completed(args.config.as_deref(), &args.common.out)?;
     let mut library = settings.library()?;
     let (mut tokens, mut seeds) = (Vec::new(), Vec::new());
     for path in &settings.dict {
@@ -81,7 +83,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let unlimited = settings.executions.map(|_| Duration::MAX);
     let budget = Budget {
         time: settings.time.or(unlimited).unwrap_or(DEFAULT_TIME),
-        executions: (settings.executions.unwrap_or(u64::MAX)).div_ceil(run.jobs() as u64),
+        executions: (settings.executions.map_or(u64::MAX, u64::from)).div_ceil(run.jobs() as u64),
     };
     // Every shard fuzzes the whole library, each in its own way.
     let shard = args.common.shard.map(|shard| shard.to_string());

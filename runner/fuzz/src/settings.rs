@@ -1,10 +1,11 @@
 //! What the user asks of `fuzz`, on the command line or under `[fuzz]` in `callsmith.toml`.
 
+use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use callsmith_core::settings::{self, Section, duration, either, one_or_many, parse_duration};
-use callsmith_core::{Error, IoContext, Result};
+use callsmith_core::{Error, IoContext, Result, glob};
 use serde::Deserialize;
 
 use crate::flags;
@@ -95,8 +96,8 @@ pub struct Settings {
     #[serde(deserialize_with = "duration")]
     pub time: Option<Duration>,
     /// Stop after about this many programs; with --seed and --jobs 1, a run then repeats exactly
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
-    pub executions: Option<u64>,
+    #[arg(long, value_name = "N")]
+    pub executions: Option<NonZeroU64>,
     /// Let the library's allocations fail
     #[arg(long)]
     pub fail_allocations: bool,
@@ -104,8 +105,20 @@ pub struct Settings {
 
 impl Settings {
     /// Takes from the settings file whatever the command line leaves unsaid.
-    pub fn completed(&self, file: Option<&Path>) -> Result<Self> {
+    pub fn completed(&self, file: Option<&Path>, out: &Path) -> Result<Self> {
         let Section { values, folder } = settings::load::<Self>(file, "fuzz")?.unwrap_or_default();
+        // No shell has expanded the patterns in a file.
+        let files = |given: &[PathBuf], written: &[PathBuf]| -> Result<Vec<PathBuf>> {
+            let mut paths = given.to_vec();
+            for path in written.iter().filter(|_| given.is_empty()) {
+                let (is_pattern, path) = (glob::is_pattern(path), folder.join(path));
+                match is_pattern {
+                    true => paths.extend(glob::expand(&path.to_string_lossy(), out)?),
+                    false => paths.push(path),
+                }
+            }
+            Ok(paths)
+        };
         let paths = |given: &[PathBuf], written: Vec<PathBuf>| {
             either(
                 given.to_vec(),
@@ -129,19 +142,18 @@ impl Settings {
         Ok(Self {
             time: budget.time,
             executions: budget.executions,
-            sources: origin
-                .sources
-                .iter()
-                .map(|path| origin_folder.join(path))
-                .collect(),
+            sources: match names_sources {
+                true => self.sources.clone(),
+                false => files(&[], &values.sources)?,
+            },
             compile_commands: origin
                 .compile_commands
                 .as_ref()
                 .map(|path| origin_folder.join(path)),
             build: origin.build.clone(),
             build_folder: origin_folder.to_owned(),
-            headers: paths(&self.headers, values.headers),
-            reference: paths(&self.reference, values.reference),
+            headers: files(&self.headers, &values.headers)?,
+            reference: files(&self.reference, &values.reference)?,
             reference_cflags: [
                 flags::anchored(&values.reference_cflags, &folder),
                 self.reference_cflags.clone(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use callsmith_api::contract::{Clause, Names, read_rules};
+use callsmith_api::contract::{Clause, Names, key_functions, read_rules};
 use callsmith_api::header::{self, Interface, Request, Scope};
 use callsmith_api::model::{Api, FunctionId, Skipped};
 use callsmith_core::build::linkage::{self, Symbols};
@@ -107,13 +107,9 @@ impl Subject {
     }
 
     pub fn plan(&self, seed: u64) -> Plan<'_> {
-        let keys = self.rules.iter().flat_map(|rule| match rule {
-            Clause::Key(functions) => &functions[..],
-            _ => &[],
-        });
         Plan {
             entry: entry(&self.rules),
-            favoured: (keys.copied())
+            favoured: key_functions(&self.rules)
                 .filter(|function| self.callable.contains(function))
                 .collect(),
             rules: &self.rules,

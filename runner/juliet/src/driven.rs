@@ -73,7 +73,7 @@ fn run_image(args: &Args, cases: &[&Case], target: &Target, detector: Detector, 
                 let search = Search {
                     entry,
                     detector,
-                    time_limit: *args.timeout,
+                    time_limit: args.timeout,
                     budget: args.executions,
                     seed: context.seed,
                 };

@@ -11,9 +11,11 @@ mod table;
 mod unity;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use callsmith_core::report::Verbosity;
 use callsmith_core::run::{CommonArgs, Options, Run};
+use callsmith_core::settings::parse_duration;
 use callsmith_core::{Exit, Result};
 
 use selection::Selection;
@@ -50,8 +52,8 @@ pub struct Args {
     )]
     pub executions: u64,
     /// The time limit for each execution
-    #[arg(long, value_name = "DURATION", default_value = "1s")]
-    pub timeout: humantime::Duration,
+    #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = parse_duration)]
+    pub timeout: Duration,
     /// Show every flow and variant, not only those with a miss or a false alarm
     #[arg(long)]
     pub breakdown: bool,

@@ -92,7 +92,7 @@ pub fn run(
     cases: &[&Case],
     table: &Table<'_>,
 ) -> Result<()> {
-    let plain = Plain::new(run, &args.plain, suite, *args.timeout)?;
+    let plain = Plain::new(run, &args.plain, suite, args.timeout)?;
     let lists: Mutex<BTreeMap<PathBuf, Vec<String>>> = Mutex::default();
     let halves: Vec<_> = cases
         .iter()

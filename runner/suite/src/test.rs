@@ -6,9 +6,10 @@ use std::sync::Mutex;
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
-use callsmith_api::contract::{Clause, rule_file};
+use callsmith_api::contract::{key_functions, rule_file};
 use callsmith_core::report::{CaseResult, Finding, Verbosity, Verdict};
 use callsmith_core::run::{self, CaseContext, CommonArgs, Options, Run};
+use callsmith_core::settings::parse_duration;
 use callsmith_core::{Error, Exit, Result, interrupt, lock};
 use callsmith_engine::{Campaign, Discovery, Lab, Plan, Style, Target};
 use callsmith_program::c_form;
@@ -43,8 +44,8 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     pub rounds: Option<u64>,
     /// Each case's time limit
-    #[arg(long, value_name = "DURATION", default_value = "30s")]
-    pub time: humantime::Duration,
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = parse_duration)]
+    pub time: Duration,
     /// Let the library's allocations fail
     #[arg(long)]
     pub fail_allocations: bool,
@@ -200,7 +201,7 @@ fn run_case<'t>(
     loop {
         interrupt::check()?;
         let now = Instant::now();
-        let is_spent = campaign.executions() >= budget || now - started >= *args.time;
+        let is_spent = campaign.executions() >= budget || now - started >= args.time;
         if is_spent {
             campaign.settle()?
         } else {
@@ -282,17 +283,10 @@ fn run_case<'t>(
 
 fn plan<'l>(args: &Args, library: &'l Library, case: &Case, seed: u64) -> Plan<'l> {
     let callable = library.callable(case);
-    let keys = library.rules.iter().flat_map(|rule| {
-        if let Clause::Key(functions) = rule {
-            &functions[..]
-        } else {
-            &[]
-        }
-    });
     let favoured = library
         .dependencies(case)
         .into_iter()
-        .chain(keys.copied())
+        .chain(key_functions(&library.rules))
         .filter(|function| callable.binary_search(function).is_ok())
         .collect();
     Plan {

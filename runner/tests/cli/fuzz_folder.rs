@@ -192,6 +192,7 @@ fn cov_counts_programs_that_exit_or_abort_and_names_what_is_never_reached() {
         let program = format!("callsmith program 1\n#0 = step({n})\n");
         project.write(format!("callsmith-out/corpus/{n}.txt"), program);
     }
+    project.run(&["cov", "--json=lib.c/cov.json"]).exits(2);
     project
         .run(&["cov", "--json=cov.json"])
         .exits(0)

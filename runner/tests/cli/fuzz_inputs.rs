@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::fuzz::{HEADER, SOURCE, bugs, fuzz, fuzz_shelf, shelf};
+use crate::fuzz::{HEADER, SOURCE, bugs, fuzz, fuzz_for, fuzz_shelf, shelf};
 use crate::support::{Answer, Project};
 
 const PROGRAM: &str = "#include \"shelf.h\"\nint main(void) { return shelf_pick(\"\"); }\n";
@@ -171,4 +171,22 @@ fn missing_inputs_are_named() {
     ] {
         fuzz(&project, arguments).exits(2).says(message);
     }
+}
+
+#[test]
+fn the_settings_file_names_sources_by_pattern() {
+    let settings = "[fuzz]\nheaders = 'lib/*.h'\nsources = ['**/*.c']";
+    let project = Project::with(&[
+        ("callsmith.toml", settings),
+        ("lib/sum.h", "int one(void);\nint two(void);"),
+        ("lib/two.c", "int two(void) { return 2; }"),
+        ("lib/deep/one.c", "int one(void) { return 1; }"),
+        ("callsmith-out/findings/mine/repro.c", "not C"),
+    ]);
+    fuzz_for(&project, "1", &[]).exits(0);
+    assert_eq!(built_sources(&project), ["lib/deep/one.c", "lib/two.c"]);
+    project.write("callsmith.toml", settings.replace(".c'", ".cc'"));
+    fuzz_for(&project, "1", &[])
+        .exits(2)
+        .says("no file matches `**/*.cc`");
 }

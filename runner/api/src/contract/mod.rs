@@ -143,6 +143,15 @@ pub enum Clause {
     },
 }
 
+/// The functions that `func_key` rules favour.
+pub fn key_functions(rules: &[Clause]) -> impl Iterator<Item = FunctionId> {
+    let lists = rules.iter().flat_map(|rule| match rule {
+        Clause::Key(functions) => &functions[..],
+        _ => &[],
+    });
+    lists.copied()
+}
+
 impl Constraint {
     /// The other places that this constraint refers to.
     pub fn places_mut(&mut self) -> Vec<&mut Place> {
