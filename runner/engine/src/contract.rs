@@ -107,8 +107,8 @@ impl Rule {
         }
     }
 
-    /// The arguments that this rule speaks of.
-    fn arguments(&self) -> impl Iterator<Item = u8> {
+    /// The places that this rule speaks of.
+    pub fn places(&self) -> impl Iterator<Item = &Place> {
         let amounts = match self.constraint() {
             Some(Constraint::Factors(amounts)) => &amounts[..],
             Some(Constraint::ArrayLen(amount)) => std::slice::from_ref(amount),
@@ -121,7 +121,6 @@ impl Rule {
         others
             .chain(self.measured())
             .chain([&self.place])
-            .map(|place| place.argument)
     }
 
     /// Shapes come before the numbers that bound sizes, sizes before the numbers that tell them,
@@ -229,8 +228,11 @@ impl Contract {
             ) {
                 return false;
             }
-            // An array that is measured after all may be of any length.
             if let Constraint::Len(array) = constraint {
+                if self.are_paired_otherwise(*function, place, array) {
+                    return false;
+                }
+                // An array that is measured after all may be of any length.
                 self.retract(*function, |rule| {
                     rule.place == *array
                         && matches!(
@@ -259,6 +261,17 @@ impl Contract {
         true
     }
 
+    /// Whether a number is already one array's length, and `array` already has another number for
+    /// its own. Then the two only seemed to belong together, as a copy's source and target do.
+    fn are_paired_otherwise(&self, function: FunctionId, number: &Place, array: &Place) -> bool {
+        let rules = self.of(function).rules.iter();
+        let mut pairs = rules.filter_map(|rule| match rule.constraint()? {
+            Constraint::Len(array) => Some((&rule.place, array)),
+            _ => None,
+        });
+        pairs.clone().any(|pair| pair.0 == number) && pairs.any(|pair| pair.1 == array)
+    }
+
     /// Takes on a rule that is not reported. Returns false if it is known.
     pub fn acquire(&mut self, function: FunctionId, place: Place, demand: Demand) -> bool {
         let known = self.of(function).rules.iter().any(|rule| {
@@ -278,8 +291,7 @@ impl Contract {
 
     /// No rule can name an argument after `...`, which the next call may not have.
     fn can_hold(&self, function: FunctionId, rule: &Rule) -> bool {
-        rule.arguments()
-            .all(|argument| usize::from(argument) < self.of(function).params)
+        rule.places().all(|place| usize::from(place.argument) < self.of(function).params)
     }
 
     /// Takes on a rule that follows from a learned one, and so is not reported again.

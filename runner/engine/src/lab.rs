@@ -156,14 +156,7 @@ impl<'t> Lab<'t> {
                 notes,
             },
         );
-        self.run_queued(
-            build,
-            Mode {
-                search: false,
-                ..mode
-            },
-            &mut outcomes,
-        )?;
+self.run_queued(build, mode, &mut outcomes)?;
         Ok(Trial {
             outcome: outcomes.pop().unwrap_or_else(invalid),
             layout,
@@ -201,20 +194,13 @@ impl<'t> Lab<'t> {
         let mut all: Vec<Outcome> = programs.iter().map(|_| invalid()).collect();
         let mut waiting = programs.iter().enumerate().peekable();
         while waiting.peek().is_some() {
-            self.clear_queue();
+            self.batch.clear();
             let mut queued = Vec::new();
             while let Some((index, program)) = waiting.next_if(|_| !self.batch.is_full()) {
                 queued.extend(self.queue(program).then_some(index));
             }
             let mut outcomes = Vec::new();
-            self.run_queued(
-                build,
-                Mode {
-                    search: false,
-                    ..mode
-                },
-                &mut outcomes,
-            )?;
+self.run_queued(build, mode, &mut outcomes)?;
             for outcome in outcomes {
                 let index = queued[outcome.index as usize];
                 all[index] = outcome;
@@ -234,8 +220,9 @@ impl<'t> Lab<'t> {
         lower(self.target, program, batch, &mut extras)
     }
 
-    pub(crate) fn clear_queue(&mut self) {
-        self.batch.clear();
+    #[inline]
+    pub(crate) fn batch_mut(&mut self) -> &mut Batch {
+        &mut self.batch
     }
 
     /// Adds a program to the next batch, unless it is too large to run.
@@ -252,9 +239,6 @@ impl<'t> Lab<'t> {
         )
     }
 
-    pub(crate) fn is_queue_full(&self) -> bool {
-        self.batch.is_full()
-    }
 
     /// Returns how many of the queued programs ran.
     pub(crate) fn run_queued(

@@ -31,7 +31,7 @@ impl Minimiser<'_, '_> {
         }
         let lenient = std::mem::replace(&mut self.author.lenient, self.bold);
         if self.repairs {
-            self.author.repair(&mut variant);
+            self.author.repair_changes(&mut variant, program);
         }
         self.author.lenient = lenient;
         if variant == *program || variant.calls.len() > calls {

@@ -108,7 +108,32 @@ pub enum Op {
         frame: u64,
         position: u8,
     },
+    /// Runs the earlier program that starts at the op `first`, with other data for its op `at`.
+    Again {
+        first: u32,
+        at: u32,
+        data: u32,
+    },
     End,
+}
+
+/// A program of a batch, and the buffer in it that [`Batch::cast`] replaces.
+#[derive(Clone, Copy, Debug)]
+pub struct Mould {
+    first: u32,
+    at: u32,
+}
+
+impl Op {
+    /// The size and the data of a buffer that this step places whole.
+    pub(crate) fn buffer(&mut self) -> Option<(u32, &mut u32)> {
+        match self {
+            Self::Object { size, data, .. }
+            | Self::File { size, data, .. }
+            | Self::World { size, data, .. } => Some((*size, data)),
+            _ => None,
+        }
+    }
 }
 
 /// Programs to run together. Each is a run of [`Op`]s, closed by [`Batch::finish`].
@@ -152,7 +177,7 @@ impl Batch {
 
     /// Whether it is time to run: a larger batch would fall out of the processor's cache.
     pub fn is_full(&self) -> bool {
-        self.len() == Self::MOST_PROGRAMS || self.size() > 256 << 10
+        self.len() == Self::MOST_PROGRAMS || self.size() > 512 << 10
     }
 
     /// In bytes.
@@ -238,15 +263,39 @@ impl Batch {
         fits
     }
 
+    /// The last program as a mould, if exactly one of its buffers holds `contents`.
+    pub fn mould(&self, contents: &[u8]) -> Option<Mould> {
+        let first = *self.starts.last()?;
+        let holds = |&at: &u32| {
+            { self.ops[at as usize] }.buffer().is_some_and(|(size, &mut data)| {
+                self.data[data as usize..][..size as usize] == *contents
+            })
+        };
+        let mut holders = (first..self.ops.len() as u32).filter(holds);
+        let at = holders.next()?;
+        holders.next().is_none().then_some(Mould { first, at })
+    }
+
+    /// Adds a program like `mould`, with other contents of the same length in its buffer.
+    #[inline]
+    pub fn cast(&mut self, Mould { first, at }: Mould, contents: &[u8]) -> bool {
+        let data = self.append(contents);
+        self.push(Op::Again { first, at, data });
+        self.finish()
+    }
+
     /// The position of the last call in the program at `index`.
     pub(crate) fn last_call(&self, index: usize) -> u8 {
-        let end = (self.starts.get(index + 1)).map_or(self.open.first_op, |&next| next as usize);
-        let mut ops = self.ops[self.starts[index] as usize..end].iter().rev();
-        let last = ops.find_map(|op| match *op {
+        let first = match self.ops[self.starts[index] as usize] {
+            Op::Again { first, .. } => first,
+            _ => self.starts[index],
+        };
+        let ops = self.ops[first as usize..].iter();
+        let positions = ops.take_while(|op| !matches!(op, Op::End)).filter_map(|op| match *op {
             Op::Call { position, .. } => Some(position),
             _ => None,
         });
-        last.unwrap_or(0)
+        positions.last().unwrap_or(0)
     }
 
     /// Drops the open program.

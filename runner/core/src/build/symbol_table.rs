@@ -1,10 +1,11 @@
-//! Lists the global symbols of an object, an archive or a shared library.
+//! Lists the symbols of an object, an archive or a shared library.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::path::Path;
 
 use object::read::archive::ArchiveFile;
-use object::{Object, ObjectSymbol};
+use object::{Object, ObjectSymbol, Symbol};
 
 use crate::{Error, IoContext, Result};
 
@@ -16,6 +17,23 @@ pub fn defined_symbols(path: &Path) -> Result<BTreeSet<String>> {
 /// The symbols that the file, or any member of it, takes from elsewhere.
 pub fn undefined_symbols(path: &Path) -> Result<BTreeSet<String>> {
     symbols(path, false)
+}
+
+/// The stretches of a shared library that hold nothing but symbols whose names have `prefix`.
+pub fn stretches_of(path: &Path, prefix: &str) -> Result<Vec<Range<u64>>> {
+    let bytes = std::fs::read(path).or_tool("read", path)?;
+    let file = object::File::parse(&*bytes).map_err(Error::tool)?;
+    let mut symbols: Vec<_> = file.symbols().filter(|symbol| symbol.size() > 0).collect();
+    symbols.sort_by_key(ObjectSymbol::address);
+    let is_wanted = |symbol: &Symbol<'_, '_>| symbol.name().is_ok_and(|name| name.starts_with(prefix));
+    let runs = symbols.chunk_by(|one, next| {
+        is_wanted(one) && is_wanted(next) && one.section() == next.section()
+    });
+    let stretch = |run: &[Symbol<'_, '_>]| {
+        let (first, last) = (run.first()?, run.last()?);
+        is_wanted(first).then(|| first.address()..last.address() + last.size())
+    };
+    Ok(runs.filter_map(stretch).collect())
 }
 
 fn symbols(path: &Path, defined: bool) -> Result<BTreeSet<String>> {

@@ -273,6 +273,8 @@ impl Author<'_> {
         let mut shorter = program.clone();
         remove_call(self.api, &mut shorter, position);
         if self.is_whole(&shorter) {
+            // A call that has inherited an object may need it set up.
+            self.repair_changes(&mut shorter, program);
             *program = shorter;
         }
     }

@@ -7,6 +7,7 @@ mod bytes;
 mod calls;
 mod dice;
 mod family;
+mod focus;
 mod handles;
 mod links;
 mod mutate;
@@ -27,8 +28,8 @@ use callsmith_core::seeds::Seed;
 use callsmith_program::{Call, Channel, Program};
 
 pub use dice::Dice;
+pub use focus::Focus;
 pub use links::{is_same_link, links_to, remove_call};
-pub use mutate::Focus;
 pub use numbers::float_bits;
 pub use sizes::{Fill, resize};
 

@@ -9,13 +9,6 @@ use crate::plan::Style;
 use crate::spot::{self, Spot};
 use crate::world;
 
-/// A buffer that a run of mutants all change, and nothing else.
-#[derive(Clone, Debug)]
-pub enum Focus {
-    Argument { position: usize, spot: Spot },
-    World(Channel),
-}
-
 impl Author<'_> {
     /// Changes `program`, perhaps with pieces of `donor`.
     pub fn mutate(&mut self, program: &mut Program, donor: &Program) {
@@ -60,42 +53,7 @@ impl Author<'_> {
         }
     }
 
-    /// The buffers of `program` that mutation can dwell on.
-    pub fn foci(&self, program: &Program) -> Vec<Focus> {
-        let mut foci: Vec<Focus> = program
-            .world
-            .iter()
-            .map(|(channel, _)| Focus::World(*channel))
-            .collect();
-        for (position, call) in program.calls.iter().enumerate() {
-            let is_buffer = |(spot, value): &(Spot, &Value)| {
-                spot::bytes(value).is_some()
-                    && spot
-                        .element(self.api, value)
-                        .is_some_and(|element| self.api[element].size == 1)
-            };
-            foci.extend(
-                spot::all(self.api, call)
-                    .into_iter()
-                    .filter(is_buffer)
-                    .map(|(spot, _)| Focus::Argument { position, spot }),
-            );
-        }
-        foci
-    }
-
-    pub fn mutate_focus(&mut self, program: &mut Program, focus: &Focus, donor: Option<&[u8]>) {
-        match focus {
-            Focus::World(channel) => self.change_world(program, *channel, donor),
-            Focus::Argument { position, spot } => {
-                self.edit(program, *position, |author, _, call| {
-                    author.change_contents(call, spot, donor)
-                });
-            }
-        }
-    }
-
-    fn change_world(&mut self, program: &mut Program, channel: Channel, donor: Option<&[u8]>) {
+    pub(super) fn change_world(&mut self, program: &mut Program, channel: Channel, donor: Option<&[u8]>) {
         let bytes = program.channel_mut(channel);
         if channel == Channel::Allocations {
             *bytes = world::failing_allocation(self.dice.skewed(7));
@@ -264,7 +222,7 @@ impl Author<'_> {
         }
     }
 
-    fn change_contents(&mut self, call: &mut Call, spot: &Spot, donor: Option<&[u8]>) {
+    pub(super) fn change_contents(&mut self, call: &mut Call, spot: &Spot, donor: Option<&[u8]>) {
         let api = self.api;
         let Some(value) = spot.get_mut(&mut call.args) else {
             return;

@@ -1,6 +1,8 @@
 //! Makes a call obey the rules on its arguments. Rules on sizes, on types and on the order of
 //! calls have modules of their own.
 
+use std::sync::Arc;
+
 use callsmith_api::contract::Constraint;
 use callsmith_api::model::TypeId;
 use callsmith_program::{Call, FileForm, Origin, Program, Value, typing};
@@ -33,11 +35,19 @@ impl Scope<'_> {
 impl Author<'_> {
     /// Makes every call of `program` obey every rule.
     pub fn repair(&mut self, program: &mut Program) {
+        self.repair_changes(program, &Program::default());
+    }
+
+    /// Does the same, taking the calls that `program` shares with `lawful` to need no repair.
+    pub fn repair_changes(&mut self, program: &mut Program, lawful: &Program) {
         // A call that one pass adds may itself break a rule. Rules can also defy every pass.
         for _ in 0..MOST_PASSES {
             let (before, mut position) = (program.calls.clone(), 0);
-            while position < program.calls.len() {
-                position = self.edit(program, position, |_, _, _| {}) + 1;
+            while let Some(call) = program.calls.get(position) {
+                if !lawful.calls.iter().any(|old| Arc::ptr_eq(old, call)) {
+                    position = self.edit(program, position, |_, _, _| {});
+                }
+                position += 1;
             }
             self.repair_order(program);
             if program.calls == before {
@@ -46,15 +56,19 @@ impl Author<'_> {
         }
     }
 
+    pub fn is_lawful(&mut self, program: &Program) -> bool {
+        let mut repaired = program.clone();
+        self.repair(&mut repaired);
+        repaired == *program
+    }
+
     /// `program`, repaired so as to stay on its path: an array grows to the length that it was said
     /// to have, where plain repair would lower the number.
     pub fn repaired(&mut self, program: &Program) -> Program {
         let mut repaired = program.clone();
-        self.repair(&mut repaired);
-        if repaired == *program {
+        if self.is_lawful(program) {
             return repaired;
         }
-        repaired.clone_from(program);
         for (position, call) in program.calls.iter().enumerate() {
             for (spot, number) in spot::integers(self.api, call) {
                 if self
@@ -361,7 +375,7 @@ impl Author<'_> {
     /// `value` itself or, if it links to an earlier call's argument, that argument.
     pub(super) fn shared<'v>(
         &self,
-        earlier: &'v [std::sync::Arc<Call>],
+        earlier: &'v [Arc<Call>],
         value: &'v Value,
     ) -> Option<&'v Value> {
         let Value::Link(link) = value else {

@@ -43,13 +43,14 @@ pub fn resize(api: &Api, spot: &Spot, value: &mut Value, count: usize, fill: Fil
         bytes.truncate(body.min(total));
         match fill {
             Fill::Random(dice) if size == 1 && api[element].kind != TypeKind::Bool => {
-                let byte = |byte: u8| if is_string { b'!' + byte % 94 } else { byte };
-                bytes.extend(
-                    std::iter::repeat_with(|| dice.bits().to_le_bytes())
-                        .flatten()
-                        .map(byte)
-                        .take(total - bytes.len()),
-                );
+let start = bytes.len();
+                while bytes.len() < total {
+                    bytes.extend(dice.bits().to_le_bytes());
+                }
+                bytes.truncate(total);
+                if is_string {
+                    bytes[start..].iter_mut().for_each(|byte| *byte = b'!' + *byte % 94);
+                }
             }
             _ if bytes.is_empty() => bytes.extend((0..total).map(|at| u8::from(at % size == 0))),
             _ => {}

@@ -1,7 +1,9 @@
 //! One campaign on one core, advanced a batch at a time by its front end.
 
 mod aimed;
+mod effort;
 mod glue;
+mod queue;
 mod saved;
 mod schedule;
 mod search;
@@ -151,11 +153,9 @@ impl<'a> Campaign<'a> {
         let search = &mut self.search;
         search.triage.slow.truncate(MOST_WAITING);
         search.slow_hints.truncate(MOST_WAITING);
-        let mut lawful = program.clone();
-        search.author.repair(&mut lawful);
-        if lawful == program {
+if search.author.is_lawful(&program) {
             search.begin_batch();
-            search.queue_anyway(program);
+            search.enqueue_anyway(program);
             search.triage.forget_hangs();
             let hung = search
                 .run_batch(&mut self.fuzzing.corpus(), Listen::No, search.patience)?
@@ -275,9 +275,10 @@ impl<'a> Campaign<'a> {
         .all(program)
     }
 
-    /// Programs like those that the search is trying: the latest batch.
-    pub fn latest(&self) -> &[Program] {
-        &self.search.programs
+    /// Programs like those that the search is trying: one in `step` of the latest batch.
+    pub fn latest(&self, step: usize) -> impl Iterator<Item = Program> {
+        let queue = &self.search.queue;
+        (0..queue.len()).step_by(step).map(|index| queue.get(index).into_owned())
     }
 
     pub fn into_lab(self) -> Lab<'a> {

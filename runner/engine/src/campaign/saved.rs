@@ -27,7 +27,7 @@ impl Campaign<'_> {
         search.try_programs(corpus, programs.clone())?;
         if let Some(slow) = search.triage.slow.pop() {
             search.begin_batch();
-            search.queue(slow);
+            search.enqueue(slow);
             search.triage.forget_hangs();
             search.run_batch(corpus, Listen::No, search.patience)?;
         }

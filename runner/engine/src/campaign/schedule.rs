@@ -28,6 +28,8 @@ pub enum Feature {
 pub struct Entry {
     /// The work of one run, in units of about a nanosecond.
     pub cost: u64,
+    /// The work of writing one mutant, unless it only refills a buffer.
+    pub writing: u64,
     /// The work spent on its mutants, which a find forgives in part.
     pub spent: u64,
     pub studied: bool,
@@ -59,6 +61,10 @@ pub struct Schedule {
 }
 
 impl Entry {
+    pub fn whole_cost(&self) -> u64 {
+        self.cost + self.writing
+    }
+
     fn weight(&self) -> u64 {
         let [edges, counts, distances] = self.held.map(u64::from);
         if edges > 0 || self.dangles && distances > 0 {
@@ -86,7 +92,7 @@ impl Schedule {
             );
             match holder {
                 // A new holder must be clearly cheaper, or entries would come and go for nothing.
-                Some(holder) if kind == 2 || kind == 0 && entry.cost * 3 < holder.cost * 2 => {
+                Some(holder) if kind == 2 || kind == 0 && entry.whole_cost() * 3 < holder.whole_cost() * 2 => {
                     holder.held[kind] -= 1
                 }
                 Some(_) => continue,
@@ -214,7 +220,7 @@ impl<S: HasRand + HasCorpus<super::glue::Input>> Scheduler<super::glue::Input, S
     }
 }
 
-/// A repeatable stand-in for the time that one mutant of `program` takes to make and run.
+/// A repeatable stand-in for the time that `program` takes to run.
 pub fn cost(program: &Program, outcome: &Outcome) -> u64 {
     const COUNTS: [u64; 8] = [1, 2, 3, 5, 11, 23, 70, 400];
     let edges: u64 = outcome
@@ -222,6 +228,11 @@ pub fn cost(program: &Program, outcome: &Outcome) -> u64 {
         .iter()
         .map(|(_, class)| COUNTS[class.trailing_zeros() as usize % 8])
         .sum();
+    150 + 30 * program.calls.len() as u64 + 2 * edges + 4 * outcome.work.min(1 << 20)
+}
+
+/// The same for the time that one mutant of `program` takes to write, repair and lower.
+pub fn writing_cost(program: &Program) -> u64 {
     let mut size = 0;
     for value in program.calls.iter().flat_map(|call| &call.args) {
         crate::spot::any_inside(value, &mut |value| {
@@ -229,5 +240,5 @@ pub fn cost(program: &Program, outcome: &Outcome) -> u64 {
             false
         });
     }
-    200 + 40 * program.calls.len() as u64 + size + 2 * edges + 4 * outcome.work.min(1 << 20)
+    100 + 200 * program.calls.len() as u64 + 2 * size
 }

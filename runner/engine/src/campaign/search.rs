@@ -11,7 +11,9 @@ use callsmith_worker::{End, Listen, Mode, Outcome};
 use libafl::corpus::CorpusId;
 use rustc_hash::FxHashMap;
 
+use super::effort::{Effort, Way};
 use super::glue::Corpus;
+use super::queue::Queue;
 use super::schedule::{self, Entry};
 use super::trouble::Trouble;
 use crate::author::{Author, remove_call};
@@ -54,18 +56,21 @@ pub struct Search<'a> {
     pub suspects_dangling: bool,
     /// The queued programs come from comparisons.
     pub tries_hints: bool,
-    /// The queued programs.
-    pub programs: Vec<Program>,
+    pub queue: Queue,
+    pub effort: Effort,
     outcomes: Vec<Outcome>,
-    trouble: Trouble,
+    pub trouble: Trouble,
 }
 
 /// What a batch did for the entry that it came from.
 #[derive(Default)]
 pub struct Yield {
+    pub way: Way,
     pub ran: usize,
     /// A program reached a new edge, or made a comparison equal.
     pub progress: bool,
+    /// The work of the programs that ran to their end, and of those that hung.
+    pub work: u64,
     pub penalty: u64,
 }
 
@@ -91,7 +96,8 @@ impl<'a> Search<'a> {
             aimed: None,
             suspects_dangling: false,
             tries_hints: false,
-            programs: Vec::new(),
+            queue: Queue::default(),
+            effort: Effort::default(),
             outcomes: Vec::new(),
         }
     }
@@ -106,28 +112,6 @@ impl<'a> Search<'a> {
         }
     }
 
-    pub fn begin_batch(&mut self) {
-        self.lab.clear_queue();
-        self.programs.clear();
-    }
-
-    /// Returns whether there is room for more.
-    #[inline]
-    pub fn queue(&mut self, program: Program) -> bool {
-        if self.author.style == Style::Case || self.trouble.admits(&program) {
-            self.queue_anyway(program);
-        }
-        !self.lab.is_queue_full()
-    }
-
-    /// Queues a program even if its functions are being held back.
-    #[inline]
-    pub fn queue_anyway(&mut self, program: Program) {
-        if self.lab.queue(&program) {
-            self.programs.push(program);
-        }
-    }
-
     /// Runs programs that did not come from mutation.
     pub fn try_programs(
         &mut self,
@@ -137,11 +121,13 @@ impl<'a> Search<'a> {
         programs.reverse();
         while !programs.is_empty() {
             self.begin_batch();
-            while programs.pop().is_some_and(|program| self.queue(program)) {}
-            let ran = self
-                .run_batch(corpus, Listen::Distance, self.time_limit)?
-                .ran;
-            programs.extend(self.programs.drain(ran..).rev());
+            while programs.pop().is_some_and(|program| self.enqueue(program)) {}
+            let listen = match self.author.style {
+                Style::Case => Listen::Distance,
+                Style::Library => Listen::No,
+            };
+            let ran = self.run_batch(corpus, listen, self.time_limit)?.ran;
+            programs.extend(self.queue.programs(ran..self.queue.len()).rev());
         }
         Ok(())
     }
@@ -152,9 +138,9 @@ impl<'a> Search<'a> {
         listen: Listen,
         time_limit: Duration,
     ) -> Result<Yield> {
-        let (mut outcomes, programs) = (
+        let (mut outcomes, queue) = (
             std::mem::take(&mut self.outcomes),
-            std::mem::take(&mut self.programs),
+            std::mem::take(&mut self.queue),
         );
         let mode = Mode {
             search: true,
@@ -187,9 +173,9 @@ impl<'a> Search<'a> {
             .step_by(sampled)
             .filter(|index| !lenient && is_quiet(index));
         self.unchecked
-            .extend(sample.map(|index| (None, programs[index].clone())));
+            .extend(sample.map(|index| (None, queue.get(index).into_owned())));
         for mut outcome in outcomes.drain(..) {
-            let (program, index) = (&programs[outcome.index as usize], outcome.index);
+            let (program, index) = (&*queue.get(outcome.index as usize), outcome.index);
             outcome.gains.retain(|gain| closest[gain] == index);
             // A value that meets a bound exactly is where an off-by-one shows, to the sanitizers.
             if self.tries_hints && self.author.style == Style::Library && !outcome.dangles() {
@@ -233,7 +219,7 @@ impl<'a> Search<'a> {
             }
         }
 
-        (self.outcomes, self.programs, self.author.lenient) = (outcomes, programs, lenient);
+        (self.outcomes, self.queue, self.author.lenient) = (outcomes, queue, lenient);
         Ok(found)
     }
 
@@ -281,12 +267,11 @@ impl<'a> Search<'a> {
             return Ok(false);
         };
         if entry.lenient {
-            let mut lawful = program.clone();
-            self.author.repair(&mut lawful);
-            entry.lenient = lawful != program;
+entry.lenient = !self.author.is_lawful(&program);
         }
         entry.dangles = outcome.dangles();
         entry.cost = schedule::cost(&program, &outcome);
+        entry.writing = schedule::writing_cost(&program);
         let is_lawful = !entry.lenient;
         corpus
             .schedule()

@@ -23,7 +23,7 @@ const MOST_TOKENS: usize = 2048;
 /// A number or a run of bytes in a program, seen as bytes.
 #[derive(Clone, Debug)]
 pub struct Cell {
-    at: Focus,
+    pub at: Focus,
     bytes: Vec<u8>,
     shape: Shape,
 }
@@ -41,11 +41,19 @@ enum Shape {
 /// New bytes for one cell.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Change {
-    cell: usize,
+    pub cell: usize,
     range: std::ops::Range<usize>,
     bytes: Vec<u8>,
     /// A constant of the source asks for it, which makes it worth a long array.
     firm: bool,
+}
+
+impl Change {
+    /// All of the cell's bytes, once it is changed.
+    pub fn contents(&self, cells: &[Cell]) -> Vec<u8> {
+        let old = &cells[self.cell].bytes;
+        [&old[..self.range.start], &self.bytes, &old[self.range.end..]].concat()
+    }
 }
 
 /// Remembers which comparisons have been worked on, so that effort goes to the others.
@@ -218,12 +226,7 @@ pub fn apply(
     change: &Change,
 ) -> Program {
     let (mut changed, cell) = (program.clone(), &cells[change.cell]);
-    let bytes = [
-        &cell.bytes[..change.range.start],
-        &change.bytes,
-        &cell.bytes[change.range.end..],
-    ]
-    .concat();
+let bytes = change.contents(cells);
     match &cell.at {
         Focus::World(channel) => *changed.channel_mut(*channel) = bytes,
         Focus::Argument { position, spot } => {

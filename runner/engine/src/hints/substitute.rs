@@ -82,11 +82,8 @@ impl<'w> Writer<'w> {
 
     /// Some of the places at which `pattern` stands: the first, the last, and others by chance.
     fn places(&mut self, bytes: &[u8], pattern: &[u8]) -> Vec<usize> {
-        let mut places: Vec<usize> = bytes
-            .windows(pattern.len())
-            .enumerate()
-            .filter(|(_, window)| *window == pattern)
-            .map(|(at, _)| at)
+        let mut places: Vec<usize> = memchr::memchr_iter(pattern[0], bytes)
+            .filter(|&at| bytes[at..].iter().take(pattern.len()).eq(pattern))
             .collect();
         if places.len() > MOST_MATCHES {
             let last = places.len() - 1;

@@ -127,7 +127,13 @@ impl Accident {
 
     /// Whether a variant went the same way and got past the fault, as against round it.
     pub fn is_passed(&self, variant: &Program, outcome: &Outcome) -> bool {
-        self.is_avoided(variant, outcome) && self.edges_missed(outcome) == 0
+        // The caller of a function of the C library is a guess, which other calls can change.
+        let is_same_access = |crash: &Crash| {
+            crash.outside && self.crash.outside && crash.address == self.crash.address
+        };
+        self.is_avoided(variant, outcome)
+            && self.edges_missed(outcome) == 0
+            && !outcome.crash().is_some_and(is_same_access)
     }
 
     pub fn edges_missed(&self, outcome: &Outcome) -> usize {

@@ -36,8 +36,7 @@ impl Triage {
         faults.dedup_by(|later, first| later.kind == Kind::Leak && first.kind == Kind::Leak);
         for wanted in faults.iter().map(key) {
             let (sightings, mut lawful) = (self.lesser.entry(wanted).or_default(), program.clone());
-            bench.author.repair(&mut lawful);
-            if lawful != *program || !is_due(sightings) || *sightings == u32::MAX {
+if !bench.author.is_lawful(program) || !is_due(sightings) || *sightings == u32::MAX {
                 continue;
             }
             let (is_first, mode) = (

@@ -85,9 +85,7 @@ impl Triage {
         {
             return Ok(());
         }
-        let mut lawful = program.clone();
-        bench.author.repair(&mut lawful);
-        if lawful != *program && !is_always_a_bug(bench, crash) {
+if !bench.author.is_lawful(program) && !is_always_a_bug(bench, crash) {
             // Its parent is older than a rule, which says nothing of this place.
             self.sightings
                 .entry(key)
@@ -248,7 +246,7 @@ impl Triage {
             && accident.position() > 0
             && accident.crash.kind != Kind::Timeout
         {
-            let mut lawful = Program {
+            let before = Program {
                 calls: accident.program.calls[..accident.position()].to_vec(),
                 ..accident.program.clone()
             };
@@ -256,12 +254,9 @@ impl Triage {
                 &mut Bench {
                     build: Build::Fast,
                     ..bench.reborrow()
-                },
-                &lawful,
+                },&before,
             )?;
-            lawful = accident.program.clone();
-            bench.author.repair(&mut lawful);
-            if lawful != accident.program {
+if !bench.author.is_lawful(&accident.program) {
                 return Ok(Some(
                     "The program frees or gives away an object that another object owns."
                         .to_owned(),

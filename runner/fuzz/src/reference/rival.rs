@@ -284,7 +284,7 @@ impl<'a> Rival<'a> {
 
 /// The programs of a campaign's latest step that are worth comparing.
 fn candidates(campaign: &mut Campaign<'_>, new: &[Program]) -> Vec<Program> {
-    let mut programs: Vec<_> = campaign.latest().iter().step_by(SAMPLED).cloned().collect();
+    let mut programs: Vec<_> = campaign.latest(SAMPLED).collect();
     for program in campaign.aimed().iter().chain(new) {
         programs.extend((0..ENDINGS).map(|_| campaign.continued(program, ENDING_CALLS)));
     }

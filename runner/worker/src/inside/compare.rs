@@ -13,6 +13,8 @@ const CALL: u8 = 0xe8;
 const CALL_SIZE: usize = 5;
 const NO_OPERATION: [u8; CALL_SIZE] = [0x0f, 0x1f, 0x44, 0, 0];
 
+const IDLE_CALLS_FOR_A_SITE: usize = 8;
+
 // Guesses at what one program can make use of.
 const MOST_COMPARISONS: usize = 4096;
 const MOST_FOR_A_SITE: u8 = 128;
@@ -35,6 +37,8 @@ struct Listener {
     turns: Vec<Turns>,
     /// The calls to the glue's comparison functions, and their bytes.
     calls: Vec<(u64, [u8; CALL_SIZE])>,
+    /// How often those calls have been made for nothing, unless they are overwritten.
+    idle_calls: Option<usize>,
     /// What to put back if the program turns out not to count.
     undo: Vec<(usize, Closest)>,
 }
@@ -44,6 +48,7 @@ static LISTENER: Global<Listener> = Global::new(Listener {
     call: 0,
     turns: Vec::new(),
     calls: Vec::new(),
+    idle_calls: None,
     undo: Vec::new(),
 });
 
@@ -85,8 +90,8 @@ pub fn set(listen: Listen) {
     if listener.turns.is_empty() {
         return;
     }
-    if (listen == Listen::No) != (listener.listen == Listen::No) {
-        rewrite_calls(listen != Listen::No);
+    if listen != Listen::No && listener.idle_calls.replace(0).is_none() {
+        rewrite_calls(true);
     }
     listener.listen = listen;
 }
@@ -113,9 +118,15 @@ fn rewrite_calls(present: bool) {
     }
 }
 
+/// Silences the calls once they have wasted about as much time as that takes.
 #[inline]
 pub fn begin_program() {
-    LISTENER.get().undo.clear();
+    let listener = LISTENER.get();
+    listener.undo.clear();
+    let is_wasteful = |idle: &mut usize| *idle > IDLE_CALLS_FOR_A_SITE * listener.calls.len();
+    if listener.idle_calls.take_if(is_wasteful).is_some() {
+        rewrite_calls(false);
+    }
 }
 
 /// Turns are counted for each call, so that repeating a call is no progress.
@@ -138,6 +149,7 @@ pub fn undo_gains() {
 fn turn(pc: usize) -> Option<(usize, &'static mut Turns)> {
     let listener = LISTENER.get();
     if listener.listen == Listen::No {
+        listener.idle_calls.iter_mut().for_each(|idle| *idle += 1);
         return None;
     }
     let site = (pc as u64).wrapping_sub(library::get().code.start) as usize / 8;

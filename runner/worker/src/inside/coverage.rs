@@ -2,7 +2,7 @@
 
 use super::{library, shared};
 
-const CHUNK: usize = 32;
+const CHUNK: usize = 64;
 
 /// One bit for each class of count: 1, 2, 3, 4 to 7, 8 to 15, 16 to 31, 32 to 127, and more.
 const CLASSES: [u8; 256] = {
@@ -23,6 +23,20 @@ const CLASSES: [u8; 256] = {
 /// Whether any edge ran a number of times that has not been seen.
 #[inline]
 pub fn is_new() -> bool {
+    #[target_feature(enable = "avx2")]
+    fn with_wide_vectors() -> bool {
+        has_new_count()
+    }
+    if is_x86_feature_detected!("avx2") {
+        // SAFETY: the processor has the instructions.
+        unsafe { with_wide_vectors() }
+    } else {
+        has_new_count()
+    }
+}
+
+#[inline(always)]
+fn has_new_count() -> bool {
     let counters = &*library::get().counters;
     let seen = &shared().seen[..counters.len()];
     let (chunks, rest) = counters.as_chunks::<CHUNK>();
@@ -32,16 +46,17 @@ pub fn is_new() -> bool {
             new | CLASSES[usize::from(count)] & !seen
         }) != 0
     };
-    chunks
-        .iter()
-        .zip(seen_chunks)
-        .any(|(counts, seen)| !is_zero(counts) && is_new_chunk(counts, seen))
-        || new(rest, seen_rest)
+for (counts, seen) in chunks.iter().zip(seen_chunks) {
+        if !is_zero(counts) && is_new_chunk(counts, seen) {
+            return true;
+        }
+    }
+    new(rest, seen_rest)
 }
 
 #[inline(always)]
 fn is_zero(counts: &[u8; CHUNK]) -> bool {
-    counts.iter().fold(0, |any, count| any | count) == 0
+    *counts == [0; CHUNK]
 }
 
 /// The same classes as the table's, in a form that the compiler turns into vector instructions.

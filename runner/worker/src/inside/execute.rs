@@ -224,6 +224,12 @@ extern "C" fn steps() {
                         return;
                     }
                 }
+                Op::Again { first, at, data } => {
+                    if let Some((_, old)) = shared().ops[at as usize].assume_init_mut().buffer() {
+                        *old = data;
+                    }
+                    execution.next = first as usize;
+                }
                 Op::End => return,
             }
         }

@@ -88,8 +88,8 @@ extern "C" fn on_signal(signal: c_int, info: &libc::siginfo_t, context: &mut lib
     // Nothing was changed by an access that failed, but a wild write seldom comes alone.
     let harmless = match kind {
         Kind::NullDereference | Kind::HeapBufferOverflow | Kind::DivisionByZero => true,
-        Kind::StackOverflow | Kind::IllegalInstruction => !crash.outside,
-        Kind::Segv => !crash.write || address.wrapping_sub(layout::POISON) < layout::POISON_SIZE,
+        Kind::StackOverflow | Kind::IllegalInstruction | Kind::Timeout => !crash.outside,
+        Kind::Segv => !crash.write || is_far_from_the_worker(address),
         _ => false,
     };
     crash
@@ -107,6 +107,15 @@ extern "C" fn on_signal(signal: c_int, info: &libc::siginfo_t, context: &mut lib
         stack_pointer,
         harmless && sanitizer::get().is_none(),
     );
+}
+
+/// Whether the writes that went before one to `address` can have hit nothing but what a reset
+/// puts back. The worker's own memory lies at the top of the address space, and just above its
+/// shared memory's start.
+fn is_far_from_the_worker(address: u64) -> bool {
+    const USER_SPACE_END: u64 = 1 << 47;
+    !(layout::HOOKS - (64 << 30)..layout::HEAP - (64 << 30)).contains(&address)
+        && !(layout::POISON + (64 << 30)..USER_SPACE_END).contains(&address)
 }
 
 /// Ends the program with a fault that a hook has found. `pc` is the hook's return address.

@@ -109,7 +109,7 @@ pub extern "C" fn allocate(size: usize, align: usize, pc: usize) -> *mut c_void 
         site,
     });
     heap.held += size;
-    outcome().work += 4 + size / 64;
+    outcome().work += 4 + size / 256;
     address as *mut c_void
 }
 

@@ -6,6 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::slice;
 
+use callsmith_core::build::stretches_of;
+
 use super::{Global, copy_unchecked, discard};
 use crate::layout::PAGE;
 use crate::shared::MOST_EDGES;
@@ -29,6 +31,8 @@ pub struct Library {
     pub guarded: Option<unsafe extern "C" fn(extern "C" fn()) -> c_int>,
     pub escape: Option<unsafe extern "C" fn(c_int) -> !>,
     function_count: usize,
+    /// The offsets of the compiler's tables of `switch` cases, which lie among the variables.
+    switch_tables: Vec<Range<u64>>,
     saved: Vec<(u64, Vec<u8>)>,
     zeroed: Vec<Range<u64>>,
 }
@@ -45,6 +49,7 @@ static LIBRARY: Global<Library> = Global::new(Library {
     guarded: None,
     escape: None,
     function_count: 0,
+    switch_tables: Vec::new(),
     saved: Vec::new(),
     zeroed: Vec::new(),
 });
@@ -52,6 +57,12 @@ static LIBRARY: Global<Library> = Global::new(Library {
 #[inline(always)]
 pub fn get() -> &'static mut Library {
     LIBRARY.get()
+}
+
+/// The tables are often most of a parser's writable data, and never need putting back.
+pub fn find_switch_tables(image: &Path) -> callsmith_core::Result<()> {
+    get().switch_tables = stretches_of(image, "__sancov_gen_cov_switch_values")?;
+    Ok(())
 }
 
 pub fn load(image: &Path) -> Result<(), String> {
@@ -145,7 +156,7 @@ unsafe extern "C" fn read_segments(
                 let untouched = end > zeros + COPIED_ZEROS
                     && snapshot(zeros..end).iter().all(|&byte| byte == 0);
                 library.zeroed.extend(untouched.then_some(zeros..end));
-                save_but_counters(start..if untouched { zeros } else { end });
+                save_variables(start..if untouched { zeros } else { end });
             }
             libc::PT_TLS => {
                 // SAFETY: the module has a block, which this allocates for the one thread.
@@ -159,14 +170,19 @@ unsafe extern "C" fn read_segments(
     1
 }
 
-fn save_but_counters(range: Range<u64>) {
-    let counters = get().counters.as_ptr_range();
-    if range.contains(&(counters.start as u64)) {
-        save(range.start..counters.start as u64);
-        save(counters.end as u64..range.end);
-    } else {
-        save(range);
+fn save_variables(range: Range<u64>) {
+    let library = get();
+    let (base, counters) = (library.base, library.counters.as_ptr_range());
+    let tables = (library.switch_tables.iter()).map(|table| base + table.start..base + table.end);
+    let mut gaps: Vec<_> = tables.filter(|table| table.end - table.start >= 256).collect();
+    gaps.push(counters.start as u64..counters.end as u64);
+    gaps.sort_by_key(|gap| gap.start);
+    let mut next = range.start;
+    for gap in gaps.into_iter().filter(|gap| range.contains(&gap.start)) {
+        save(next..gap.start);
+        next = gap.end;
     }
+    save(next..range.end);
 }
 
 /// Has [`reset`] put back what `range` holds now.

@@ -62,6 +62,7 @@ fn prepare(image: &Path, options: &[u8]) -> Result<SecondStage, Box<dyn std::err
     files::prepare(&options);
     probes::enable(options.probes);
     install_hooks();
+    library::find_switch_tables(image)?;
     if options.debuggable {
         // SAFETY: no memory is involved. It fails on a kernel that needs no such leave.
         unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::getppid() as libc::c_ulong) };
