@@ -1,7 +1,7 @@
 //! The numbers and strings in a library's source. They stand in for the comparisons that are not
 //! traced: those of floats, and lookups in tables and by `sscanf`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -9,7 +9,9 @@ use callsmith_api::model::{Api, Literal};
 use regex::bytes::{Regex, RegexBuilder};
 
 /// Longer strings are mostly messages.
-const LONGEST_STRING: usize = 64;
+const LONGEST_STRING: usize = 200;
+
+const MOST_REPEATS: usize = 16;
 
 /// Comments, directives that hold no values, and names are matched so that they are passed over.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
@@ -17,8 +19,11 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         r#"//[^\n]*|(?s:/\*.*?\*/)|#[ \t]*(?:include|error|pragma)[^\n]*|'(?:\\.|[^'\\\n])+'|"(?:\\.|[^"\\\n])*"|[A-Za-z_]\w*|\.?\d(?:[eEpP][-+]|[\w.])*"#,
     )
 });
+/// The end of a string, and the start of one on the next line that continues it.
+static ADJACENT: LazyLock<Regex> = LazyLock::new(|| pattern(r#""[ \t\r]*\n\s*""#));
 static ESCAPE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\\(?:x[[:xdigit:]]{1,2}|[0-7]{1,3}|.)"));
+static KEYWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[A-Z]{2,}\b"));
 static CONVERSION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"%\*?\d*[hlLjzt]*(?:[a-zA-Z]|\[[^\]]*\])"));
 
@@ -35,6 +40,8 @@ pub struct Literals {
     /// In ascending order.
     pub floats: Vec<f64>,
     pub strings: Vec<Vec<u8>>,
+    /// The words in capitals among the strings, each as often as it occurs, up to a limit.
+    pub keywords: Vec<Vec<u8>>,
     /// The values of the headers' macros and enumerators, grouped by the prefix of their names.
     pub families: Vec<Vec<i64>>,
     /// The headers' string macros, such as a version.
@@ -45,20 +52,21 @@ impl Literals {
     pub fn of(api: &Api, sources: impl IntoIterator<Item = PathBuf>) -> Self {
         let mut literals = Self::default();
         let (mut integers, mut strings) = (BTreeSet::new(), BTreeSet::new());
+let mut keywords = BTreeMap::<Vec<u8>, usize>::new();
         // A source that cannot be read is the compiler's to report.
         for text in sources
             .into_iter()
             .filter_map(|path| std::fs::read(path).ok())
         {
+            let text = ADJACENT.replace_all(&text, b"");
             for token in TOKEN.find_iter(&text).map(|token| token.as_bytes()) {
                 match token {
                     [b'"', body @ .., b'"'] if (1..=LONGEST_STRING).contains(&body.len()) => {
                         let string = unescape(body);
-                        strings.insert(CONVERSION.replace_all(&string, b"1").into_owned());
-                        let keywords = string
-                            .split(|byte| !byte.is_ascii_uppercase())
-                            .filter(|word| word.len() > 1);
-                        strings.extend(keywords.map(|word| [word, b" "].concat()));
+                        strings.insert(CONVERSION.replace_all(&string, filled).into_owned());
+for word in KEYWORD.find_iter(&string) {
+                            *keywords.entry([word.as_bytes(), b" "].concat()).or_default() += 1;
+                        }
                         strings.insert(string);
                     }
                     [b'.' | b'0'..=b'9', ..] => match number(&String::from_utf8_lossy(token)) {
@@ -93,8 +101,17 @@ impl Literals {
         Self {
             integers: integers.into_iter().collect(),
             strings: strings.into_iter().collect(),
+            keywords: (keywords.into_iter()).flat_map(|(word, count)| vec![word; count.min(MOST_REPEATS)]).collect(),
             ..literals
         }
+    }
+}
+
+/// What a conversion of `printf` or `scanf` could stand for.
+fn filled(conversion: &regex::bytes::Captures<'_>) -> &'static [u8] {
+    match conversion[0].last() {
+        Some(b'd' | b'i' | b'u' | b'x' | b'X' | b'o' | b'f' | b'g' | b'e') => b"1",
+        _ => b"a",
     }
 }
 

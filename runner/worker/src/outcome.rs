@@ -177,6 +177,8 @@ pub enum Event {
         read: bool,
         write: bool,
     },
+    /// What a file that the library could write held when the program ended.
+    Written(Vec<u8>),
     /// A block was allocated, or an argument object freed. Reported when the program ends.
     Block(Block),
 }

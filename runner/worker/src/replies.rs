@@ -50,7 +50,7 @@ fn is_possible(outcome: &Outcome, edges: usize) -> bool {
                 file.is_none_or(|file| file < MOST_FILES)
             }
             Event::Block(block) => fits(block),
-            Event::Note { .. } => true,
+            Event::Note { .. } | Event::Written(_) => true,
         })
 }
 
@@ -80,7 +80,7 @@ fn keep_calls_within(outcome: &mut Outcome, last: u8) {
         match event {
             Event::Opened { call, .. } | Event::Used { call, .. } => keep(call),
             Event::Block(block) => keep_block(block),
-            Event::Note { .. } => {}
+            Event::Note { .. } | Event::Written(_) => {}
         }
     }
 }

@@ -9,6 +9,7 @@ use libafl::state::HasMaxSize;
 use libafl_bolts::HasLen;
 
 use super::Author;
+use crate::plan::Style;
 use crate::spot::{self, Spot};
 
 pub type Havoc = HavocMutationsNoCrossoverType;
@@ -48,6 +49,7 @@ impl Author<'_> {
             }
             0 | 1 => self.token().to_vec(),
             2 if let Some(named) = self.dice.pick(&self.literals.named_strings) => named.clone(),
+            4 | 5 if size == 1 && let Some(product) = self.product() => product.to_vec(),
             3 if !self.is_read_only(spot) => vec![0; 32 << self.dice.below(6)],
             _ => {
                 let count = if text {
@@ -129,15 +131,6 @@ impl Author<'_> {
         self.seeds_for(function, spot).nth(pick).map(<[u8]>::to_vec)
     }
 
-    fn token(&mut self) -> &[u8] {
-        let pool = if self.tokens.is_empty() || self.dice.one_in(3) {
-            &self.literals.strings
-        } else {
-            &self.tokens
-        };
-        self.dice.pick(pool).map_or(&[], Vec::as_slice)
-    }
-
     /// Changes an array of `element`. With `terminated`, its last element stays zero. `donor` is
     /// another program's buffer to take a piece from.
     pub(super) fn change_bytes(
@@ -158,8 +151,14 @@ impl Author<'_> {
         } else {
             self.dice
                 .set_max_size((bytes.len() + GROWTH).min(LONGEST_SEED));
+let is_text = bytes.iter().take(8).all(|byte| matches!(byte, b'\t'..=b'~'));
+            let by_words = self.style == Style::Library && is_text && self.dice.one_in(3);
             for _ in 0..self.dice.choose([1, 1, 1, 2, 2, 4, 8]) {
-                self.change_once(bytes, donor);
+                if by_words && bytes.len() < LONGEST_SEED / 2 {
+                    self.change_words(bytes, donor);
+                } else {
+                    self.change_once(bytes, donor);
+                }
             }
         }
         bytes.resize(
@@ -241,6 +240,10 @@ impl Author<'_> {
                 bytes.splice(at..at, piece);
             }
             8 if overwrite => bytes.truncate(at),
+            9 if overwrite => match self.dice.one_in(2).then(|| self.product()).flatten() {
+                Some(product) => product.clone_into(bytes),
+                None => self.token().clone_into(bytes),
+            },
             _ if bytes.is_empty() => bytes.push(self.dice.bits() as u8),
             _ => {
                 let mutation = self.dice.below(self.havoc.len());

@@ -13,6 +13,7 @@ mod links;
 mod mutate;
 mod numbers;
 mod order;
+mod pieces;
 mod recipes;
 mod repair;
 mod sizes;
@@ -61,6 +62,7 @@ pub struct Author<'a> {
     seeds: &'a [Seed],
     literals: &'a Literals,
     havoc: bytes::Havoc,
+    products: pieces::Products,
     recipes: recipes::Recipes,
 }
 
@@ -112,6 +114,7 @@ impl<'a> Author<'a> {
             seeds: plan.seeds,
             literals: &target.literals,
             havoc: bytes::havoc(),
+            products: pieces::Products::default(),
             recipes: recipes::Recipes::default(),
         }
     }

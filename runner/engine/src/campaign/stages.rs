@@ -269,6 +269,9 @@ Ok(Yield { way, work: found.ran as u64 * each, ..found })
     /// Learns what can be learned without a crash, unless each call has been watched enough.
     pub fn watch(&mut self, program: &Program) -> Result<()> {
         let is_library = self.author.style == Style::Library;
+        if is_library {
+            learn::products::watch(&mut self.bench(Build::Fast, self.time_limit), program)?;
+        }
         let mut is_due = |function| {
             let looks = self.looks.entry(function).or_default();
             *looks += 1;

@@ -14,6 +14,7 @@ pub mod made;
 pub mod null;
 pub mod order;
 pub mod ownership;
+pub mod products;
 pub mod range;
 pub mod set_up;
 pub mod unlink;

@@ -37,10 +37,15 @@ const OF_OBJECTS: [Learner; 3] = [
     learn::order::explain,
 ];
 
+/// How many sightings of a fault may be passed over before they count all the same.
+const MOST_EXCUSES: u32 = 64;
+
 #[derive(Default)]
 pub struct Triage {
     /// How often each fault has been seen since it last taught something.
     sightings: FxHashMap<(Build, Signature), u32>,
+    /// How often each fault has come from a program that broke a rule.
+    excuses: FxHashMap<(Build, Signature), u32>,
     /// Faults that are known to be bugs.
     closed: FxHashSet<(Build, Signature)>,
     first_frees: FxHashSet<Vec<u64>>,
@@ -87,9 +92,11 @@ impl Triage {
         }
 if !bench.author.is_lawful(program) && !is_always_a_bug(bench, crash) {
             // Its parent is older than a rule, which says nothing of this place.
-            self.sightings
-                .entry(key)
-                .and_modify(|sightings| *sightings -= 1);
+let excuses = self.excuses.entry(key).or_default();
+            *excuses += 1;
+            if *excuses <= MOST_EXCUSES {
+                self.sightings.entry(key).and_modify(|sightings| *sightings -= 1);
+            }
             return Ok(());
         }
         // A hang is too dear to run again just to see it.

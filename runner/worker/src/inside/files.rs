@@ -368,6 +368,24 @@ pub unsafe extern "C" fn use_descriptor(
     (!is_reserved(descriptor)).into()
 }
 
+/// The contents of the small files that the library may have written to.
+pub fn written() -> impl Iterator<Item = Vec<u8>> {
+    const LONGEST: usize = 16 << 10;
+    let files = FILES.get();
+    for open in files.open.iter().filter(|open| !open.stream.is_null()) {
+        // SAFETY: the stream is open, and the library is idle.
+        unsafe { libc::fflush(open.stream) };
+    }
+    let backings = (descriptor::FILES..).zip(&files.backings[..files.used]);
+    backings.filter(|(_, backing)| backing.size.is_none()).filter_map(|(descriptor, _)| {
+        let mut contents = vec![0; LONGEST + 1];
+        // SAFETY: the buffer has that length.
+        let size = unsafe { libc::pread(descriptor, contents.as_mut_ptr().cast(), contents.len(), 0) };
+        contents.truncate(usize::try_from(size).ok().filter(|&size| size <= LONGEST)?);
+        Some(contents)
+    })
+}
+
 /// Whether `address` is a stream that the library may still use.
 pub fn is_open_stream(address: u64) -> bool {
     FILES

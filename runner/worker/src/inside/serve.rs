@@ -198,6 +198,9 @@ fn send(with_edges: bool) {
         outcome
             .events
             .extend(blocks.take(MOST_BLOCK_EVENTS).copied().map(Event::Block));
+        if matches!(outcome.end, End::Returned) {
+            outcome.events.extend(files::written().map(Event::Written));
+        }
     }
     let room = &mut shared().replies[serving.reply_bytes..];
     serving.reply_bytes += postcard::to_slice(&*outcome, room).map_or(0, |written| written.len());
