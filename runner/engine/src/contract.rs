@@ -165,6 +165,18 @@ impl Contract {
         contract
     }
 
+    /// Gives a parameter that is declared as an array, `char out[32]`, at least its elements.
+    pub fn honour_declared_lengths(&mut self, api: &Api) {
+        for function in api.function_ids() {
+            for (index, param) in api[function].signature.params.iter().enumerate() {
+                if let Some(count @ 1..=4096) = param.declared_len {
+                    let least = Constraint::ArrayLen(Amount::Constant(count as i64));
+                    self.acquire(function, Spot::argument(index, param.ty).place(), Demand::Stated(least));
+                }
+            }
+        }
+    }
+
     #[inline]
     pub fn of(&self, function: FunctionId) -> &Terms {
         &self.functions[function.0 as usize]
@@ -190,6 +202,12 @@ impl Contract {
         self.rules_at(function, spot)
             .filter_map(Rule::constraint)
             .any(test)
+    }
+
+    /// Whether `function` is known to destroy one of its arguments.
+    pub fn frees(&self, function: FunctionId) -> bool {
+        let mut rules = self.of(function).rules.iter();
+        rules.any(|rule| rule.constraint() == Some(&Constraint::Frees))
     }
 
     /// The rule that ties the size of the array at `spot` to a number.
@@ -232,13 +250,10 @@ impl Contract {
                 if self.are_paired_otherwise(*function, place, array) {
                     return false;
                 }
-                // An array that is measured after all may be of any length.
+                // An array that is measured after all may be of any length, and end anyhow.
                 self.retract(*function, |rule| {
                     rule.place == *array
-                        && matches!(
-                            rule.constraint(),
-                            Some(Constraint::ArrayLen(Amount::Constant(2..)))
-                        )
+&& matches!(rule.demand, Demand::Terminated | Demand::Stated(Constraint::ArrayLen(Amount::Constant(2..))))
                 });
             }
             // A later experiment has seen more: a larger least length, or that 0 hangs too.

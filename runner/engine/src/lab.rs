@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use callsmith_core::fault::Fault;
+use callsmith_core::fault::{Fault, Kind};
 use callsmith_core::run::Run;
 use callsmith_core::sandbox::Policy;
 use callsmith_core::{Error, IoContext, Result, interrupt};
@@ -13,6 +13,10 @@ use tempfile::TempDir;
 
 use crate::lower::{Extras, Layout, Notes, lower};
 use crate::target::Target;
+
+/// The [`Lab::effort`] of a round trip to the worker, and of a hang or a new process.
+const SINGLE_RUN: u64 = 4;
+const DEAR_RUN: u64 = 400;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Build {
@@ -63,6 +67,8 @@ pub struct Lab<'t> {
     pub asserts: Vec<Assertion>,
     /// How many programs have run.
     pub executions: u64,
+    /// The work of the programs that ran alone, in that of programs that run in a batch.
+    pub(crate) effort: u64,
     /// After this moment, as after Ctrl-C, every run fails with [`Error::Interrupted`].
     pub deadline: Option<Instant>,
     /// The time spent waiting for the sanitized build, by which the deadline was put off.
@@ -81,6 +87,7 @@ impl<'t> Lab<'t> {
             options,
             asserts: Vec::new(),
             executions: 0,
+            effort: 0,
             deadline: None,
             waited: Duration::ZERO,
             workers: [None, None],
@@ -157,10 +164,12 @@ impl<'t> Lab<'t> {
             },
         );
 self.run_queued(build, mode, &mut outcomes)?;
-        Ok(Trial {
-            outcome: outcomes.pop().unwrap_or_else(invalid),
-            layout,
-        })
+        let outcome = outcomes.pop().unwrap_or_else(invalid);
+        self.effort += match outcome.crash() {
+            Some(crash) if build == Build::Sanitized || crash.kind == Kind::Timeout => DEAR_RUN,
+            _ => SINGLE_RUN,
+        };
+        Ok(Trial { outcome, layout })
     }
 
     /// Runs a program where a crash counts: in a new process, with the sanitizers on.

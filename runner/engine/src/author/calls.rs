@@ -24,6 +24,17 @@ impl Author<'_> {
         program
     }
 
+    /// The same, with `others` more calls before that one.
+    pub fn program_after(&mut self, function: FunctionId, others: usize) -> Program {
+        let mut program = self.program(function);
+        for _ in 0..others {
+            let before_last = program.calls.len() - 1;
+            self.add_call_at(&mut program, before_last);
+        }
+        self.repair_order(&mut program);
+        program
+    }
+
     /// For each seed, a program that passes it in each argument of `program` that it is meant for.
     pub fn seeded(&mut self, program: &Program) -> Vec<Program> {
         let mut seeded = Vec::new();

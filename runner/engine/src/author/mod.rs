@@ -91,11 +91,15 @@ impl<'a> Author<'a> {
                 .collect::<Vec<_>>()
         };
         let callable = defined(&plan.callable);
+        let mut contract = Contract::new(api, plan.rules);
+        if plan.style == Style::Library {
+            contract.honour_declared_lengths(api);
+        }
         Self {
             api,
             style: plan.style,
             entry: plan.entry,
-            contract: Contract::new(api, plan.rules),
+            contract,
             offers: Offers::new(
                 api,
                 &callable,

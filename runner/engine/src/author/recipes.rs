@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use callsmith_api::model::FunctionId;
 use callsmith_program::{Call, CallId, Program, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::calls::free_id;
 use super::{Author, Draft, links_to};
@@ -14,19 +14,35 @@ use crate::spot;
 const MOST_FOR_A_FUNCTION: usize = 48;
 const MOST_CALLS: usize = 6;
 
-/// For each function, lists of calls that end with it and need no other.
 #[derive(Default)]
-pub struct Recipes(FxHashMap<FunctionId, Vec<Vec<Arc<Call>>>>);
+pub struct Recipes {
+    /// For each function, lists of calls that end with it and need no other.
+    calls: FxHashMap<FunctionId, Vec<Vec<Arc<Call>>>>,
+    /// The functions that have made an object and returned 0.
+    succeed_with_zero: FxHashSet<FunctionId>,
+}
 
 impl Recipes {
     pub fn has(&self, function: FunctionId) -> bool {
-        self.0.contains_key(&function)
+        self.calls.contains_key(&function)
     }
 }
 
 impl Author<'_> {
+    /// Whether a call that has stored an object says that it failed. Libraries differ on which of
+    /// 0 and 1 is success, but store nothing when they fail with 0.
+    pub fn is_failure(&self, function: FunctionId, status: u64) -> bool {
+        status > u64::from(!self.recipes.succeed_with_zero.contains(&function))
+    }
+
     /// Keeps the call at `position`, which made an object, with the calls that supply it.
-    pub fn remember(&mut self, program: &Program, position: usize) {
+    pub fn remember(&mut self, program: &Program, position: usize, status: Option<u64>) {
+        let function = program.calls[position].function;
+        if status == Some(0) && self.recipes.succeed_with_zero.insert(function) {
+            self.recipes.calls.remove(&function);
+        } else if status.is_some_and(|status| self.recipes.succeed_with_zero.contains(&function) && status != 0) {
+            return;
+        }
         let mut calls = vec![Arc::clone(&program.calls[position])];
         for earlier in program.calls[..position].iter().rev() {
             // A call on one of its objects may be what got that object ready.
@@ -45,9 +61,8 @@ impl Author<'_> {
         }
         if calls.len() <= MOST_CALLS {
             let known = self
-                .recipes
-                .0
-                .entry(program.calls[position].function)
+                .recipes.calls
+                .entry(function)
                 .or_default();
             if known.len() == MOST_FOR_A_FUNCTION {
                 // The first are the plainest, and stay.
@@ -65,7 +80,7 @@ impl Author<'_> {
         draft: &mut Draft<'_>,
         function: FunctionId,
     ) -> Option<usize> {
-        let recipe = self.dice.pick(self.recipes.0.get(&function)?)?.clone();
+        let recipe = self.dice.pick(self.recipes.calls.get(&function)?)?.clone();
         let (mut at, mut renamed) = (draft.at, Vec::<(CallId, CallId)>::new());
         for original in recipe {
             let mut call = Call::clone(&original);

@@ -9,8 +9,9 @@ use super::links::Need;
 use super::{Author, Draft};
 use crate::spot::{self, Spot};
 
-const MOST_STRAINED: usize = 40;
 use crate::world;
+
+const MOST_STRAINED: usize = 40;
 
 impl Author<'_> {
     /// `program` with a new value at `spot`, which for a pointer is not NULL.
@@ -38,6 +39,11 @@ impl Author<'_> {
         self.replaced(program, position, spot, |author, draft| {
             author.link(draft, spot, Need::Made)
         })
+    }
+
+    /// `program` with a new result of `function` at `spot`.
+    pub fn with_result_of(&mut self, program: &Program, position: usize, spot: &Spot, function: FunctionId) -> Option<Program> {
+        self.replaced(program, position, spot, |author, draft| author.link(draft, spot, Need::ResultOf(function)))
     }
 
     fn replaced(

@@ -46,9 +46,10 @@ impl Effort {
     }
 
     /// Chooses a way to mutate, by what each has lately found for its work.
-    pub fn favours_focus(&self, dice: &mut Dice) -> bool {
+    /// The more `functions` there are, the more there is to find in their order that no edge shows.
+    pub fn favours_focus(&self, dice: &mut Dice, functions: usize) -> bool {
         let [_, focus, whole] = (self.0.each_ref()).map(|record| (record.recent_finds + 0.01) / (record.recent_work + 1.0));
-        let share = (focus / (focus + whole)).clamp(LEAST_SHARE, 1.0 - LEAST_SHARE);
+        let share = (focus / (focus + whole)).clamp(LEAST_SHARE, 1.0 - (functions as f64 / 24.0).clamp(LEAST_SHARE, 0.6));
         (dice.below(1000) as f64) < 1000.0 * share
     }
 }

@@ -141,7 +141,7 @@ Ok(Yield { way, work: found.ran as u64 * each, ..found })
     fn focus(&mut self, program: &Program) -> Option<Focus> {
         let is_due = match self.author.style {
             Style::Case => self.author.dice.one_in(2),
-            Style::Library => self.effort.favours_focus(&mut self.author.dice),
+            Style::Library => self.effort.favours_focus(&mut self.author.dice, self.author.callable.len()),
         };
         if !is_due {
             return None;

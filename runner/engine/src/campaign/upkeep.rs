@@ -4,7 +4,7 @@ use super::glue::Corpus;
 use super::schedule::Feature;
 use super::search::Search;
 use crate::lab::Build;
-use crate::learn::Bench;
+use crate::learn::{Bench, SANITIZED_SLOWDOWN};
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
 use callsmith_program::Program;
@@ -16,7 +16,7 @@ impl Search<'_> {
     pub fn check(&mut self, corpus: &mut Corpus<'_>) -> Result<()> {
         let (ids, programs): (Vec<_>, Vec<_>) =
             std::mem::take(&mut self.unchecked).into_iter().unzip();
-        let time_limit = self.time_limit * 8;
+        let time_limit = self.time_limit * SANITIZED_SLOWDOWN;
         let outcomes = self.lab.run_all(
             Build::Sanitized,
             &programs,
@@ -52,10 +52,8 @@ impl Search<'_> {
         // Where every program faults, giving the edges up each time would never end.
         expelled.into_iter().try_for_each(|id| {
             if self.author.dice.one_in(3) {
-                {
-                    corpus.schedule().expel(id);
-                    Ok(())
-                }
+corpus.schedule().expel(id);
+Ok(())
             } else {
                 self.release(corpus, id)
             }

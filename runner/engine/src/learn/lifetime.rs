@@ -47,7 +47,7 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
         return Ok(None);
     };
     let freer = &program.calls[freed];
-    let used = ownership::objects(bench, accident.call());
+    let used = bench.author.objects(accident.call()).collect::<Vec<_>>();
     let given = |link: &Link| {
         freer
             .args
@@ -94,8 +94,7 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
         for &(argument, holder) in &used {
             // Removing a part of an object is fair if the object can still be destroyed afterwards.
             if let Some(supplier) = supplier.filter(|supplier| {
-                ownership::objects(bench, supplier)
-                    .iter()
+                bench.author.objects(supplier)
                     .any(|(_, link)| is_same_link(link, holder))
             }) {
                 if let Some(variant) = ownership::destroying(
@@ -118,9 +117,8 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
             if let Some(maker) = program
                 .position(holder.call)
                 .map(|position| &program.calls[position])
-                && let Some((kept, _)) = ownership::objects(bench, maker)
-                    .into_iter()
-                    .find(|(_, link)| is_same_link(link, destroyed))
+                && let Some((kept, _)) = { bench.author.objects(maker)
+                    .find(|(_, link)| is_same_link(link, destroyed)) }
             {
                 let place = Spot::argument(kept.into(), spot.ty).place();
                 bench

@@ -34,6 +34,9 @@ use crate::contract::Learned;
 use crate::lab::{Build, Lab, Trial};
 use crate::spot::{self, Spot, Turn};
 
+/// How many times longer a program may take under the sanitizers.
+pub const SANITIZED_SLOWDOWN: u32 = 8;
+
 /// The evidence that a crash is misuse, if a learner found any.
 pub type Explanation = Result<Option<String>>;
 
@@ -168,6 +171,12 @@ impl<'a> Bench<'_, 'a> {
             lab: self.lab,
             ..*self
         }
+    }
+
+    /// This bench, but with the time that programs need on `build`.
+    pub fn on(&mut self, build: Build) -> Bench<'_, 'a> {
+        let slowdown = if (self.build, build) == (Build::Fast, Build::Sanitized) { SANITIZED_SLOWDOWN } else { 1 };
+        Bench { build, time_limit: self.time_limit * slowdown, ..self.reborrow() }
     }
 
     pub fn mode(&self) -> Mode {

@@ -1,13 +1,13 @@
 //! `ctx`: calls that must come first.
 
-use callsmith_api::contract::{Clause, Constraint, Order};
+use callsmith_api::contract::{Clause, Order};
 use callsmith_api::model::FunctionId;
 use callsmith_core::fault::Kind;
 use callsmith_program::{Object, Origin, Value};
 
 use super::{Accident, Bench, Explanation};
 use crate::author::links_to;
-use crate::contract::{Precedence, Rule};
+use crate::contract::Precedence;
 
 const MOST_CANDIDATES: usize = 64;
 const MOST_REMEDIES: usize = 5;
@@ -32,13 +32,15 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
                 .any(|rule| rule.first == earlier.function)
     };
     let is_precondition = accident.crash.asserted && bench.author.style == crate::Style::Library;
+    // A file or a callback that was never set is NULL, whatever else has been done to the object.
+    let is_unset = accident.crash.outside && accident.crash.kind == Kind::NullDereference && bench.author.style == crate::Style::Library;
     let is_abort = accident.crash.kind == Kind::Abort;
     if !(is_abort
         || matches!(
             accident.crash.kind,
             Kind::NullDereference | Kind::DivisionByZero
         ))
-        || !(is_precondition || (0..position).all(is_supplier))
+        || !(is_precondition || is_unset || (0..position).all(is_supplier))
     {
         return Ok(None);
     }
@@ -72,8 +74,7 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
         })
     });
     alone.sort_by_key(|&first| api[first].signature.params.len());
-    let candidates: Vec<_> = on_object
-        .take(MOST_CANDIDATES)
+    let candidates: Vec<_> = on_object.take(if is_abort { MOST_CANDIDATES } else { 8 * MOST_CANDIDATES })
         .chain(
             alone
                 .into_iter()
@@ -191,7 +192,6 @@ fn remedy(
     accident: &Accident,
     rule: &Precedence,
 ) -> callsmith_core::Result<Option<usize>> {
-    let starts_over = |known: &Rule| known.constraint() == Some(&Constraint::Frees);
     let is_maker = bench
         .author
         .contract
@@ -200,13 +200,7 @@ fn remedy(
         .flatten()
         .any(|(maker, _)| *maker == rule.first);
     if rule.argument.is_some() && is_maker
-        || bench
-            .author
-            .contract
-            .of(rule.first)
-            .rules
-            .iter()
-            .any(starts_over)
+|| bench.author.contract.frees(rule.first)
     {
         return Ok(None);
     }

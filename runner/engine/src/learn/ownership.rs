@@ -5,7 +5,7 @@ use std::sync::Arc;
 use callsmith_api::contract::{Clause, Constraint};
 use callsmith_api::model::{Api, TypeKind};
 use callsmith_core::Result;
-use callsmith_program::{Call, Link, Origin, Program, Value, typing};
+use callsmith_program::{Call, Hop, Link, Origin, Program, Value, typing};
 use callsmith_worker::{Batch, Block, Event, Mode, Op, Outcome};
 
 use super::Bench;
@@ -67,7 +67,7 @@ impl Notes for Pointers<'_> {
                 size: 8,
                 string: false,
             });
-            if is_the_callers(call.args.get(port as usize))
+            if (port == RESULT || is_the_callers(call.args.get(port as usize)))
                 && matches!(
                     api[target].kind,
                     TypeKind::Struct(_) | TypeKind::Pointer { .. }
@@ -139,6 +139,28 @@ impl Census {
         self.words(position, u32::from(argument) | BEHIND)
     }
 
+    /// The words of the struct that a call's result points to.
+    pub fn inside_result(&self, position: usize) -> impl Iterator<Item = u64> {
+        self.words(position, RESULT | BEHIND)
+    }
+
+    /// The pointer that `link` stood for, just after the call that it comes from.
+    pub fn linked(&self, program: &Program, link: &Link) -> Option<u64> {
+        let position = program.position(link.call)?;
+        match (link.origin, &link.hops[..]) {
+            (origin, []) => self.pointer(position, origin),
+            (Origin::Argument(argument), [Hop::Deref]) => self.behind(position, argument).next().filter(|&pointer| pointer != 0),
+            _ => None,
+        }
+    }
+
+    /// Whether the call at `by` freed an argument of the call at `position`: its block or, for a
+    /// caller's struct, a block that it held from before.
+    fn loses(&self, position: usize, argument: u8, by: usize) -> bool {
+        let is_lost = |word: &u64| self.block(*word).is_some_and(|block| block.site != 0 && usize::from(block.born) < position) && self.is_freed_by(Some(*word), by);
+        self.is_freed_by(self.pointer(position, Origin::Argument(argument)), by) || self.behind(position, argument).any(|word| is_lost(&word))
+    }
+
     pub fn stores_new_block(&self, position: usize, argument: u8) -> bool {
         let is_new = |block: Block| {
             block.site != 0
@@ -191,10 +213,6 @@ impl Census {
     }
 }
 
-/// The arguments of `call` that are the library's objects.
-pub fn objects<'c>(bench: &Bench<'_, '_>, call: &'c Call) -> Vec<(u8, &'c Link)> {
-    bench.author.objects(call).collect()
-}
 
 /// Learns what each call of `program` frees, sets up, takes over and lends.
 pub fn watch(bench: &mut Bench<'_, '_>, program: &Program) -> Result<()> {
@@ -206,7 +224,7 @@ pub fn watch(bench: &mut Bench<'_, '_>, program: &Program) -> Result<()> {
         .enumerate()
         .filter(|(position, _)| census.outcome.ran(*position))
     {
-        let objects = objects(bench, call);
+        let objects: Vec<_> = bench.author.objects(call).collect();
         for (index, param) in api[call.function].signature.params.iter().enumerate() {
             let (spot, pointer) = (
                 Spot::argument(index, param.ty),
@@ -234,7 +252,7 @@ pub fn watch(bench: &mut Bench<'_, '_>, program: &Program) -> Result<()> {
         let fills_in = |index| fills_in(bench, &census, position, call, index);
         if census.pointer(position, Origin::Result).is_some() || (0..call.args.len()).any(fills_in)
         {
-            bench.author.remember(program, position);
+            bench.author.remember(program, position, census.status(position));
         }
         if !objects.is_empty() {
             destroy_holders(bench, program, position)?;
@@ -266,7 +284,7 @@ fn fills_in(
 /// Destroys each object that the call at `position` was given, to see what else goes with it.
 fn destroy_holders(bench: &mut Bench<'_, '_>, program: &Program, position: usize) -> Result<()> {
     let call = Arc::clone(&program.calls[position]);
-    let objects = objects(bench, &call);
+    let objects: Vec<_> = bench.author.objects(&call).collect();
     for &(holder, link) in &objects {
         let Some(with) = destroying(bench, program, position + 1, &call, holder, link) else {
             continue;
@@ -290,15 +308,16 @@ fn destroy_holders(bench: &mut Bench<'_, '_>, program: &Program, position: usize
             .iter()
             .filter(|(taken, _)| after.pointer(position, Origin::Argument(*taken)) != held)
         {
-            if !after.is_freed_by(after.pointer(position, Origin::Argument(taken)), last) {
+            if !after.loses(position, taken, last) {
                 continue;
             }
             // It may have been the holder's already, which leaving the call out shows.
             let Some(without) = destroying(bench, program, position, &call, holder, link) else {
                 continue;
             };
-            let pointer = after.pointer(position, Origin::Argument(taken));
-            if !Census::take(bench, &without)?.is_freed_by(pointer, position) {
+            let mut pointers = after.behind(position, taken).chain(after.pointer(position, Origin::Argument(taken)));
+            let before = Census::take(bench, &without)?;
+            if !pointers.any(|pointer| before.is_freed_by(Some(pointer), position)) {
                 let spot =
                     Spot::argument(taken.into(), call.argument_type(bench.api, taken.into()));
                 let taken = bench.name(&call, &spot);

@@ -67,10 +67,7 @@ if !bench.author.is_lawful(program) || !is_due(sightings) || *sightings == u32::
             let unfair = match bench.author.style {
                 Style::Library => {
                     learn::ownership::watch(
-                        &mut Bench {
-                            build: Build::Fast,
-                            ..bench.reborrow()
-                        },
+                        &mut bench.on(Build::Fast),
                         &lawful,
                     )?;
                     learn::fairness::explain(bench, &lawful, wanted.0, &mut |bench, variant| {

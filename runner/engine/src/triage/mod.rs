@@ -37,6 +37,8 @@ const OF_OBJECTS: [Learner; 3] = [
     learn::order::explain,
 ];
 
+/// A fault that has been looked into waits for another look until the search has had this share.
+const SEARCH_FOR_EACH_EXPERIMENT: u64 = 3;
 /// How many sightings of a fault may be passed over before they count all the same.
 const MOST_EXCUSES: u32 = 64;
 
@@ -46,6 +48,8 @@ pub struct Triage {
     sightings: FxHashMap<(Build, Signature), u32>,
     /// How often each fault has come from a program that broke a rule.
     excuses: FxHashMap<(Build, Signature), u32>,
+    /// The [effort](crate::Lab::effort) that has gone into crashes.
+    spent: u64,
     /// Faults that are known to be bugs.
     closed: FxHashSet<(Build, Signature)>,
     first_frees: FxHashSet<Vec<u64>>,
@@ -85,7 +89,11 @@ impl Triage {
         // An experiment that failed on one program may still teach a rule on another.
         let is_at_argument =
             crash.kind == Kind::NullDereference || crash.block.is_some_and(|block| block.site == 0);
+        let is_unaffordable = bench.author.style == Style::Library
+            && self.sightings.contains_key(&key)
+            && self.spent > bench.lab.executions / SEARCH_FOR_EACH_EXPERIMENT;
         if is_closed && !(is_at_argument && bench.build == Build::Fast)
+            || is_unaffordable
             || !is_due(self.sightings.entry(key).or_default())
         {
             return Ok(());
@@ -99,6 +107,7 @@ let excuses = self.excuses.entry(key).or_default();
             }
             return Ok(());
         }
+        let effort = bench.lab.effort;
         // A hang is too dear to run again just to see it.
         let trial = match crash.kind {
             Kind::Timeout => Trial {
@@ -117,8 +126,9 @@ let excuses = self.excuses.entry(key).or_default();
         } else if self.judge(bench, accident, patience)? == Some(Class::Bug) {
             self.closed.insert(key);
         }
+        self.spent += bench.lab.effort - effort;
         if bench.author.contract.revision != revision {
-            self.sightings.remove(&key);
+            self.sightings.insert(key, 0);
             self.repaired.push(bench.author.repaired(program));
         }
         Ok(())
@@ -258,10 +268,7 @@ let excuses = self.excuses.entry(key).or_default();
                 ..accident.program.clone()
             };
             learn::ownership::watch(
-                &mut Bench {
-                    build: Build::Fast,
-                    ..bench.reborrow()
-                },&before,
+                &mut bench.on(Build::Fast),&before,
             )?;
 if !bench.author.is_lawful(&accident.program) {
                 return Ok(Some(
@@ -334,7 +341,7 @@ if !bench.author.is_lawful(&accident.program) {
                 &program,
                 Class::Misuse,
                 &evidence,
-                bench.time_limit * 8,
+                bench.time_limit * learn::SANITIZED_SLOWDOWN,
                 is_crash,
             )?;
         }

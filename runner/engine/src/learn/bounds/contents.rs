@@ -5,8 +5,9 @@ use crate::contract::Demand;
 use crate::learn::{Bench, Explanation};
 use crate::plan::Style;
 use crate::spot::{self, Spot};
-use callsmith_api::model::TypeKind;
+use callsmith_api::model::{Api, TypeKind};
 use callsmith_core::Result;
+use callsmith_worker::Crash;
 use callsmith_program::{Program, Value};
 
 /// No length will do, so the call may be looking for a terminator.
@@ -134,15 +135,15 @@ pub(super) fn is_data_dependent(
     Ok(false)
 }
 
-pub(super) fn is_output(bench: &Bench<'_, '_>, array: &Array) -> bool {
-    bench.author.style == Style::Library
-        && matches!(
-            bench.api[array.spot.ty].kind,
-            TypeKind::Pointer {
-                read_only: false,
-                ..
-            }
-        )
+impl Array {
+    /// Whether the call may be filling this array. A string that it reads beyond is an input,
+    /// even if the call changes it in place.
+    pub fn is_output(&self, api: &Api, crash: &Crash) -> bool {
+        match api[self.spot.ty].kind {
+            TypeKind::Pointer { target, read_only } => !read_only && (crash.write || !spot::is_text(api, target)),
+            _ => false,
+        }
+    }
 }
 
 /// A size in the input's own bytes is data, and trusting it is a bug; but a library that is not

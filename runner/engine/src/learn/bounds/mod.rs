@@ -17,8 +17,9 @@ pub use measure::Array;
 
 use crate::contract::{Authority, Demand};
 use crate::learn::{Accident, Bench, Explanation, made, with_number};
+use crate::plan::Style;
 use crate::spot::{self, Spot};
-use contents::{as_data, is_data_dependent, is_output, unterminated};
+use contents::{as_data, is_data_dependent, unterminated};
 use fit::Formula;
 use rules::{loosen, tangled, teach_product};
 
@@ -219,7 +220,7 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
                 bench,
                 &array.resized(bench, &original, array.count(bench, &original)),
                 &array,
-            )? && !is_output(bench, &array)
+            )? && !(bench.author.style == Style::Library && array.is_output(bench.api, &accident.crash))
             {
                 return Ok(as_data(bench, &original, &array, &name));
             } else {

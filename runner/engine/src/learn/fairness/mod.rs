@@ -3,20 +3,22 @@
 
 mod numbers;
 mod objects;
+mod origins;
+mod sharing;
+mod unusable;
 
-use callsmith_api::contract::Constraint;
+use callsmith_api::contract::{Constraint, Step};
 use callsmith_api::model::{Api, TypeId, TypeKind};
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
 use callsmith_program::{Call, Callback, Origin, Program, Value};
 use numbers::numbers;
-use objects::{
-    failed_constructor, is_made_up_state, is_of_another_family, special_string, strangers,
-};
+use objects::{is_made_up_state, is_of_another_family};
 
-use crate::author::is_same_link;
 use crate::contract::{Authority, Rule};
+use crate::lab::Build;
 use crate::learn::bounds::Array;
+use crate::learn::ownership::Census;
 use crate::learn::{Accident, Bench, Explanation, with_value};
 use crate::offers::Sort;
 use crate::spot::{self, Spot};
@@ -33,18 +35,44 @@ pub fn explain(
     kind: Kind,
     recurs: Recurs<'_>,
 ) -> Explanation {
-    let api = bench.api;
-    if kind == Kind::OutOfMemory {
+if kind == Kind::OutOfMemory {
         let evidence = "The call asks for more memory than a program may use; limiting sizes is \
                         the caller's job.";
         return Ok(Some(evidence.to_owned()));
     }
-    if let Some(evidence) = strangers(bench, program)
-        .or(failed_constructor(bench, program)?)
-        .or(special_string(bench, program, kind)?)
-    {
+    let census = Census::take(bench, program)?;
+    if let Some(evidence) = sharing::explain(bench, program, &census, kind) {
         return Ok(Some(evidence));
     }
+    if let Some(evidence) = arguments(bench, program, kind, recurs)? {
+        return Ok(Some(evidence));
+    }
+    if let Some(evidence) = origins::explain(bench, program, &census, kind)? {
+        return Ok(Some(evidence));
+    }
+    match unusable::special_string(bench, program, kind)? {
+        None => unusable::never_returns(bench, program, kind),
+        evidence => Ok(evidence),
+    }
+}
+
+/// Whether the last call returns with no fault under the sanitizers, if it runs at all.
+fn runs_cleanly(bench: &mut Bench<'_, '_>, program: &Program) -> Result<Option<bool>> {
+    let outcome = bench.on(Build::Sanitized).run(program)?.outcome;
+    Ok(outcome.ran(program.calls.len() - 1).then(|| outcome.crash().is_none()))
+}
+
+/// Whether a minimal call is given no data to speak of, so that its fault cannot lie in any.
+fn is_bare(call: &Call) -> bool {
+    let mut holds_data = |value: &Value| {
+        spot::bytes(value).is_some_and(|bytes| bytes.iter().filter(|&&byte| byte != 0).count() > 1)
+    };
+    !call.args.iter().any(|value| spot::any_inside(value, &mut holds_data))
+}
+
+/// An argument of any of the calls that no caller would pass.
+fn arguments(bench: &mut Bench<'_, '_>, program: &Program, kind: Kind, recurs: Recurs<'_>) -> Explanation {
+    let api = bench.api;
     for (position, call) in program.calls.iter().enumerate().rev() {
         let function = &api[call.function];
         if function.signature.variadic {
@@ -53,43 +81,12 @@ pub fn explain(
                 function.name
             )));
         }
-        let is_object = |spot: &Spot| {
-            api.target(spot.ty).is_some()
-                && bench
-                    .author
-                    .offers
-                    .sort_at(api, call.function, spot)
-                    .is_object(api)
-        };
-        let links = spot::all(api, call)
-            .into_iter()
-            .filter_map(|(spot, value)| {
-                if let (true, Value::Link(link)) = (is_object(&spot), value) {
-                    Some(link)
-                } else {
-                    None
-                }
-            });
-        let objects: Vec<_> = links.collect();
-        if (0..objects.len()).any(|index| {
-            objects[..index]
-                .iter()
-                .any(|other| is_same_link(objects[index], other))
-        }) {
-            return Ok(Some(format!(
-                "`{}` is given the same object twice.",
-                function.name
-            )));
-        }
         if let Some(evidence) = numbers(bench, program, position, kind, recurs)? {
             return Ok(Some(evidence));
         }
         for (spot, value) in spot::all(api, call) {
             let complaint = match value {
-                Value::Callback(callback) if **callback == Callback::Escapes => {
-                    "leaves by longjmp, after which the library's objects may be incomplete"
-                }
-                Value::Callback(_) if kind == Kind::Leak || is_made_up_service(api, &spot) => {
+Value::Callback(callback) if **callback != Callback::Escapes && (kind == Kind::Leak || is_made_up_service(api, &spot)) => {
                     "is a generated callback, which reports work that it has not done"
                 }
                 Value::Link(link)
@@ -105,8 +102,9 @@ pub fn explain(
                     "is a `void *` handle from another family of functions"
                 }
                 Value::Link(link)
-                    if link.origin == Origin::Result
+                    if (link.origin == Origin::Result || !link.hops.is_empty())
                         && kind.is_memory_fault()
+                        && !bench.author.offers.sort_at(api, call.function, &spot).is_object(api)
                         && is_unsized(api, &spot) =>
                 {
                     "comes from another call, and may be too short or read-only"
@@ -121,8 +119,11 @@ pub fn explain(
                 }
                 Value::Zero
                     if api.target(spot.ty).is_some()
-                        && spot.path.is_empty()
-                        && matches!(kind, Kind::NullDereference | Kind::Abort) =>
+                        && !spot.edited
+                        && match kind {
+                            Kind::NullDereference | Kind::Abort => true,
+                            kind => kind == Kind::Segv && !spot.path.is_empty(),
+                        } =>
                 {
                     let mut is_needed = true;
                     for _ in 0..ATTEMPTS {
@@ -156,12 +157,12 @@ pub fn explain(
     Ok(None)
 }
 
-/// Whether a pointer is to numbers, and not to a string that is only read.
+/// Whether a pointer is to numbers or pointers, and not to a string that is only read.
 fn is_unsized(api: &Api, spot: &Spot) -> bool {
     let TypeKind::Pointer { target, read_only } = api[spot.ty].kind else {
         return false;
     };
-    api.is_plain(target) && !(read_only && spot::is_text(api, target))
+    api.signature(target).is_none() && !(read_only && spot::is_text(api, target))
 }
 
 fn is_untyped(bench: &Bench<'_, '_>, call: &Call, spot: &Spot) -> bool {
@@ -183,17 +184,16 @@ pub fn short_array(bench: &Bench<'_, '_>, accident: &Accident) -> Option<String>
     };
     let is_told = match bench.author.contract.measure(call.function, &array.spot) {
         Some(rule) => {
-            is_exact(rule) && (bench.api[element].size == 1 || rule.authority == Authority::Written)
+            // A count stands beside its array, or behind a pointer that does.
+            let is_beside = match (&array.spot.place().steps[..], &rule.place.steps[..]) {
+                ([], [] | [Step::Each]) => true,
+                ([outer @ .., _], [other @ .., _]) => rule.place.argument == array.spot.argument && outer == other,
+                _ => false,
+            };
+            is_exact(rule) && (is_beside || rule.authority == Authority::Written) && (bench.api[element].size == 1 || rule.authority == Authority::Written)
         }
         None => {
-            spot::is_text(bench.api, element)
-                && matches!(
-                    bench.api[array.spot.ty].kind,
-                    TypeKind::Pointer {
-                        read_only: true,
-                        ..
-                    }
-                )
+spot::is_text(bench.api, element) && !array.is_output(bench.api, &accident.crash)
         }
     };
     (!is_told).then(|| {

@@ -8,7 +8,6 @@ use callsmith_api::model::{Api, TypeKind};
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
 use callsmith_program::Program;
-use callsmith_worker::Mode;
 
 /// Larger integers and floats, and negative integers, are extreme.
 const ORDINARY: i128 = 1 << 16;
@@ -105,13 +104,7 @@ pub(super) fn is_unchecked(
         .filter(|&larger| larger <= spot.largest(api))
     {
         let variant = with_number(api, program, position, spot, larger);
-        let outcome = bench
-            .lab
-            .run(
-                Build::Sanitized,
-                &variant,
-                Mode::plain(bench.time_limit * 8),
-            )?
+        let outcome = bench.on(Build::Sanitized).run(&variant)?
             .outcome;
         if outcome.crash().is_none() && outcome.reports.is_empty() {
             return Ok(false);
