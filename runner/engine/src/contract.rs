@@ -78,7 +78,7 @@ pub struct Contract {
     pub asserts: Vec<Assertion>,
     /// The fields that programs do not overwrite in a struct that the library has set up.
     pub private_fields: FxHashSet<(TypeId, u16)>,
-    /// Each function with one whose `void *` handles are of another type than it takes.
+    /// Each function with one whose `void *` handles or buffers are not what it takes.
     pub mismatches: FxHashSet<(FunctionId, FunctionId)>,
     /// Whether any rule is about more than one call.
     pub spans_calls: bool,
@@ -118,9 +118,7 @@ impl Rule {
             Amount::Len(place) | Amount::Value(place) | Amount::Index(place) => Some(place),
             Amount::Constant(_) => None,
         });
-        others
-            .chain(self.measured())
-            .chain([&self.place])
+        others.chain(self.measured()).chain([&self.place])
     }
 
     /// Shapes come before the numbers that bound sizes, sizes before the numbers that tell them,
@@ -171,7 +169,11 @@ impl Contract {
             for (index, param) in api[function].signature.params.iter().enumerate() {
                 if let Some(count @ 1..=4096) = param.declared_len {
                     let least = Constraint::ArrayLen(Amount::Constant(count as i64));
-                    self.acquire(function, Spot::argument(index, param.ty).place(), Demand::Stated(least));
+                    self.acquire(
+                        function,
+                        Spot::argument(index, param.ty).place(),
+                        Demand::Stated(least),
+                    );
                 }
             }
         }
@@ -253,7 +255,11 @@ impl Contract {
                 // An array that is measured after all may be of any length, and end anyhow.
                 self.retract(*function, |rule| {
                     rule.place == *array
-&& matches!(rule.demand, Demand::Terminated | Demand::Stated(Constraint::ArrayLen(Amount::Constant(2..))))
+                        && matches!(
+                            rule.demand,
+                            Demand::Terminated
+                                | Demand::Stated(Constraint::ArrayLen(Amount::Constant(2..)))
+                        )
                 });
             }
             // A later experiment has seen more: a larger least length, or that 0 hangs too.
@@ -306,7 +312,8 @@ impl Contract {
 
     /// No rule can name an argument after `...`, which the next call may not have.
     fn can_hold(&self, function: FunctionId, rule: &Rule) -> bool {
-        rule.places().all(|place| usize::from(place.argument) < self.of(function).params)
+        rule.places()
+            .all(|place| usize::from(place.argument) < self.of(function).params)
     }
 
     /// Takes on a rule that follows from a learned one, and so is not reported again.

@@ -163,7 +163,7 @@ impl<'t> Lab<'t> {
                 notes,
             },
         );
-self.run_queued(build, mode, &mut outcomes)?;
+        self.run_queued(build, mode, &mut outcomes)?;
         let outcome = outcomes.pop().unwrap_or_else(invalid);
         self.effort += match outcome.crash() {
             Some(crash) if build == Build::Sanitized || crash.kind == Kind::Timeout => DEAR_RUN,
@@ -209,7 +209,7 @@ self.run_queued(build, mode, &mut outcomes)?;
                 queued.extend(self.queue(program).then_some(index));
             }
             let mut outcomes = Vec::new();
-self.run_queued(build, mode, &mut outcomes)?;
+            self.run_queued(build, mode, &mut outcomes)?;
             for outcome in outcomes {
                 let index = queued[outcome.index as usize];
                 all[index] = outcome;
@@ -247,7 +247,6 @@ self.run_queued(build, mode, &mut outcomes)?;
             },
         )
     }
-
 
     /// Returns how many of the queued programs ran.
     pub(crate) fn run_queued(

@@ -52,7 +52,7 @@ impl Literals {
     pub fn of(api: &Api, sources: impl IntoIterator<Item = PathBuf>) -> Self {
         let mut literals = Self::default();
         let (mut integers, mut strings) = (BTreeSet::new(), BTreeSet::new());
-let mut keywords = BTreeMap::<Vec<u8>, usize>::new();
+        let mut keywords = BTreeMap::<Vec<u8>, usize>::new();
         // A source that cannot be read is the compiler's to report.
         for text in sources
             .into_iter()
@@ -64,8 +64,10 @@ let mut keywords = BTreeMap::<Vec<u8>, usize>::new();
                     [b'"', body @ .., b'"'] if (1..=LONGEST_STRING).contains(&body.len()) => {
                         let string = unescape(body);
                         strings.insert(CONVERSION.replace_all(&string, filled).into_owned());
-for word in KEYWORD.find_iter(&string) {
-                            *keywords.entry([word.as_bytes(), b" "].concat()).or_default() += 1;
+                        for word in KEYWORD.find_iter(&string) {
+                            *keywords
+                                .entry([word.as_bytes(), b" "].concat())
+                                .or_default() += 1;
                         }
                         strings.insert(string);
                     }
@@ -101,7 +103,9 @@ for word in KEYWORD.find_iter(&string) {
         Self {
             integers: integers.into_iter().collect(),
             strings: strings.into_iter().collect(),
-            keywords: (keywords.into_iter()).flat_map(|(word, count)| vec![word; count.min(MOST_REPEATS)]).collect(),
+            keywords: (keywords.into_iter())
+                .flat_map(|(word, count)| vec![word; count.min(MOST_REPEATS)])
+                .collect(),
             ..literals
         }
     }

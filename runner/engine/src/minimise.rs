@@ -1,9 +1,10 @@
 //! Makes a program smaller while something stays true of it. It runs nothing itself.
 
+use callsmith_api::model::TypeId;
 use callsmith_core::Result;
 use callsmith_program::{Program, Value};
 
-use crate::author::{Author, remove_call};
+use crate::author::{Author, object, remove_call};
 use crate::learn::{with_number, with_value};
 use crate::spot::{self, Spot};
 
@@ -152,6 +153,28 @@ impl Minimiser<'_, '_> {
             piece = (piece / 2).min(count(program));
         }
         Ok(())
+    }
+
+    /// Does without the calls that supply a string or, if `to_null`, any other pointer.
+    pub fn links(&mut self, program: &mut Program, to_null: bool) -> Result<()> {
+        let api = self.author.api;
+        for position in (0..program.calls.len()).rev() {
+            for spot in self.spots(program, position) {
+                let value = program
+                    .calls
+                    .get(position)
+                    .and_then(|call| spot.get(&call.args));
+                let plain = match (value, api.target(spot.ty)) {
+                    (Some(Value::Link(_)), Some(TypeId::CHAR)) => {
+                        object(TypeId::CHAR, Value::Bytes(b"text\0".into()))
+                    }
+                    (Some(Value::Link(_)), Some(_)) if to_null => Value::Zero,
+                    _ => continue,
+                };
+                self.attempt(program, with_value(program, position, &spot, plain))?;
+            }
+        }
+        self.calls(program)
     }
 
     /// Makes each value as plain as it can be.

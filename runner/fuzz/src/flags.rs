@@ -36,6 +36,16 @@ pub fn anchored(flags: &[String], folder: &Path) -> Vec<String> {
     words
 }
 
+/// Whether `flags`, given in `directory`, name `folder` with `-I`.
+pub fn searches(flags: &[String], directory: &Path, folder: &Path) -> bool {
+    let nexts = flags.iter().skip(1).map(String::as_str).chain([""]);
+    let mut named = flags.iter().zip(nexts).filter_map(|(flag, next)| {
+        flag.strip_prefix("-I")
+            .map(|path| if path.is_empty() { next } else { path })
+    });
+    named.any(|path| directory.join(path).canonicalize().ok() == folder.canonicalize().ok())
+}
+
 /// The flags of a recorded command that change what its source means, each as one word. The rest
 /// are about warnings, optimisation and output, and may be another compiler's.
 pub fn meaningful(arguments: &[String]) -> Vec<String> {

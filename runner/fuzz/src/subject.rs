@@ -1,7 +1,7 @@
 //! A library as it was understood: its API, its rules, and the functions that a campaign calls.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use callsmith_api::contract::{Clause, Names, key_functions, read_rules};
 use callsmith_api::header::{self, Interface, Request, Scope};
@@ -165,16 +165,19 @@ fn library_folders(library: &Library) -> impl Iterator<Item = PathBuf> {
 /// All but `includes`, which reading the headers gives.
 pub fn recipe(library: &Library) -> Recipe {
     // So that sources and generated files find the headers with no -I.
-    let beside_headers = library.headers.iter().map(|header| {
-        let folder = library.root.join(folder_of(header));
-        format!("-idirafter{}", folder.display())
-    });
-    let shared: Vec<String> = (Recipe::TOLERANT.map(String::from).into_iter())
-        .chain(beside_headers)
-        .collect();
+    let shared = |flags: &[String], directory: &Path| {
+        let folders = (library.headers.iter()).map(|header| library.root.join(folder_of(header)));
+        // Given both ways, a folder would lose its place before the system's own headers.
+        let unnamed = folders.filter(|folder| !flags::searches(flags, directory, folder));
+        let beside_headers = unnamed.map(|folder| format!("-idirafter{}", folder.display()));
+        (Recipe::TOLERANT.map(String::from).into_iter())
+            .chain(beside_headers)
+            .chain(flags.iter().cloned())
+            .collect()
+    };
     let unit = |source: &Source| Unit {
         source: source.file.clone(),
-        flags: [&shared[..], &source.flags].concat(),
+        flags: shared(&source.flags, &library.root.join(&source.directory)),
         directory: Some(library.root.join(&source.directory)),
     };
     let prebuilt = library.prebuilt.iter().map(|path| library.root.join(path));
@@ -193,7 +196,7 @@ pub fn recipe(library: &Library) -> Recipe {
     Recipe {
         units: library.sources.iter().map(unit).collect(),
         includes: Vec::new(),
-        header_flags: [shared, header_flags].concat(),
+        header_flags: shared(&header_flags, &library.root),
         link_flags,
         optimise: true,
     }

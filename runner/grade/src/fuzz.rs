@@ -100,7 +100,7 @@ impl Search<'_, '_> {
             let faulting = news.discoveries.iter().map(|found| &found.program);
             let notable = self.inputs(faulting.chain(&news.programs));
             let latest: Vec<_> = campaign.latest(1).collect();
-let mut inputs = [notable.clone(), self.inputs(latest.iter())].concat();
+            let mut inputs = [notable.clone(), self.inputs(latest.iter())].concat();
             inputs.retain(|input| seen.insert(input.clone()));
             for chunk in inputs.chunks(BATCH) {
                 let mut examples = self.ask_reference(chunk)?;

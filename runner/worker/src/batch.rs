@@ -267,9 +267,11 @@ impl Batch {
     pub fn mould(&self, contents: &[u8]) -> Option<Mould> {
         let first = *self.starts.last()?;
         let holds = |&at: &u32| {
-            { self.ops[at as usize] }.buffer().is_some_and(|(size, &mut data)| {
-                self.data[data as usize..][..size as usize] == *contents
-            })
+            { self.ops[at as usize] }
+                .buffer()
+                .is_some_and(|(size, &mut data)| {
+                    self.data[data as usize..][..size as usize] == *contents
+                })
         };
         let mut holders = (first..self.ops.len() as u32).filter(holds);
         let at = holders.next()?;
@@ -291,10 +293,12 @@ impl Batch {
             _ => self.starts[index],
         };
         let ops = self.ops[first as usize..].iter();
-        let positions = ops.take_while(|op| !matches!(op, Op::End)).filter_map(|op| match *op {
-            Op::Call { position, .. } => Some(position),
-            _ => None,
-        });
+        let positions = ops
+            .take_while(|op| !matches!(op, Op::End))
+            .filter_map(|op| match *op {
+                Op::Call { position, .. } => Some(position),
+                _ => None,
+            });
         positions.last().unwrap_or(0)
     }
 

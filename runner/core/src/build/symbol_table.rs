@@ -25,10 +25,10 @@ pub fn stretches_of(path: &Path, prefix: &str) -> Result<Vec<Range<u64>>> {
     let file = object::File::parse(&*bytes).map_err(Error::tool)?;
     let mut symbols: Vec<_> = file.symbols().filter(|symbol| symbol.size() > 0).collect();
     symbols.sort_by_key(ObjectSymbol::address);
-    let is_wanted = |symbol: &Symbol<'_, '_>| symbol.name().is_ok_and(|name| name.starts_with(prefix));
-    let runs = symbols.chunk_by(|one, next| {
-        is_wanted(one) && is_wanted(next) && one.section() == next.section()
-    });
+    let is_wanted =
+        |symbol: &Symbol<'_, '_>| symbol.name().is_ok_and(|name| name.starts_with(prefix));
+    let runs = symbols
+        .chunk_by(|one, next| is_wanted(one) && is_wanted(next) && one.section() == next.section());
     let stretch = |run: &[Symbol<'_, '_>]| {
         let (first, last) = (run.first()?, run.last()?);
         is_wanted(first).then(|| first.address()..last.address() + last.size())

@@ -49,7 +49,12 @@ impl Author<'_> {
             }
             0 | 1 => self.token().to_vec(),
             2 if let Some(named) = self.dice.pick(&self.literals.named_strings) => named.clone(),
-            4 | 5 if size == 1 && let Some(product) = self.product() => product.to_vec(),
+            4 | 5
+                if size == 1
+                    && let Some(product) = self.product() =>
+            {
+                product.to_vec()
+            }
             3 if !self.is_read_only(spot) => vec![0; 32 << self.dice.below(6)],
             _ => {
                 let count = if text {
@@ -151,7 +156,10 @@ impl Author<'_> {
         } else {
             self.dice
                 .set_max_size((bytes.len() + GROWTH).min(LONGEST_SEED));
-let is_text = bytes.iter().take(8).all(|byte| matches!(byte, b'\t'..=b'~'));
+            let is_text = bytes
+                .iter()
+                .take(8)
+                .all(|byte| matches!(byte, b'\t'..=b'~'));
             let by_words = self.style == Style::Library && is_text && self.dice.one_in(3);
             for _ in 0..self.dice.choose([1, 1, 1, 2, 2, 4, 8]) {
                 if by_words && bytes.len() < LONGEST_SEED / 2 {

@@ -48,7 +48,9 @@ impl Focus {
 impl Author<'_> {
     pub fn foci(&self, program: &Program) -> Vec<Focus> {
         let channels = program.world.iter();
-        let mut foci: Vec<Focus> = channels.map(|(channel, _)| Focus::World(*channel)).collect();
+        let mut foci: Vec<Focus> = channels
+            .map(|(channel, _)| Focus::World(*channel))
+            .collect();
         for (position, call) in program.calls.iter().enumerate() {
             let is_buffer = |(spot, value): &(Spot, &Value)| {
                 spot::bytes(value).is_some()
@@ -87,7 +89,12 @@ impl Author<'_> {
         element.is_some_and(|element| {
             self.api[element].size == 1 && self.api[element].kind != TypeKind::Bool
         }) && self.contract.types.is_empty()
-            && !self.contract.of(call.function).rules.iter().any(sees_contents)
+            && !self
+                .contract
+                .of(call.function)
+                .rules
+                .iter()
+                .any(sees_contents)
     }
 
     /// Changes the buffer in focus, perhaps with a piece of `donor`, and repairs nothing.

@@ -23,13 +23,8 @@ impl Author<'_> {
                     self.offers.wants(call.function)[index],
                 )
             {
-                call.args[index] = self
-                    .link(
-                        draft,
-                        &Spot::argument(index, call.argument_type(self.api, index)),
-                        Need::Made,
-                    )
-                    .unwrap_or(Value::Zero);
+                let spot = Spot::argument(index, call.argument_type(self.api, index));
+                call.args[index] = self.pointer(draft, &spot);
             }
         }
     }

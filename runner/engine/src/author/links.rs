@@ -92,7 +92,8 @@ impl Author<'_> {
     }
 
     pub(super) fn may_supply(&self, supplier: FunctionId, taker: FunctionId, sort: Sort) -> bool {
-        sort.name.is_none() || !self.contract.mismatches.contains(&(taker, supplier))
+        let is_typed = sort.name.is_none() && (!sort.pointer || sort.is_object(self.api));
+        is_typed || !self.contract.mismatches.contains(&(taker, supplier))
     }
 
     /// Where one name for `void *` serves several types, functions that are named alike are tried
@@ -199,7 +200,12 @@ impl Author<'_> {
         Some(offer.link(*call))
     }
 
-    fn add_supplier(&mut self, draft: &mut Draft<'_>, sort: Sort, need: Need) -> Option<Value> {
+    pub(super) fn add_supplier(
+        &mut self,
+        draft: &mut Draft<'_>,
+        sort: Sort,
+        need: Need,
+    ) -> Option<Value> {
         let suiting = self.offers.suiting(sort);
         let draws =
             [self.dice.bits(), self.dice.bits(), self.dice.bits()].map(|bits| bits as usize >> 8);

@@ -33,6 +33,7 @@ pub use focus::Focus;
 pub use links::{is_same_link, links_to, remove_call};
 pub use numbers::float_bits;
 pub use sizes::{Fill, resize};
+pub use values::object;
 
 use crate::contract::Contract;
 use crate::literals::Literals;

@@ -53,7 +53,12 @@ impl Author<'_> {
         }
     }
 
-    pub(super) fn change_world(&mut self, program: &mut Program, channel: Channel, donor: Option<&[u8]>) {
+    pub(super) fn change_world(
+        &mut self,
+        program: &mut Program,
+        channel: Channel,
+        donor: Option<&[u8]>,
+    ) {
         let bytes = program.channel_mut(channel);
         if channel == Channel::Allocations {
             *bytes = world::failing_allocation(self.dice.skewed(7));

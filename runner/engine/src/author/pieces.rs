@@ -14,7 +14,10 @@ pub struct Products(BTreeMap<Vec<u8>, Vec<Vec<u8>>>);
 
 impl Author<'_> {
     pub fn keep_product(&mut self, product: &[u8]) {
-        let (formats, signature) = (&mut self.products.0, &product[..SIGNATURE.min(product.len())]);
+        let (formats, signature) = (
+            &mut self.products.0,
+            &product[..SIGNATURE.min(product.len())],
+        );
         if formats.len() == MOST_FORMATS && !formats.contains_key(signature) {
             // Bytes that were only copied or scrambled seldom begin alike twice.
             let rarest = formats.iter().min_by_key(|(_, products)| products.len());
@@ -34,7 +37,10 @@ impl Author<'_> {
     pub(super) fn product(&mut self) -> Option<&[u8]> {
         let formats = &self.products.0;
         let drawn = [(); 3].map(|()| formats.values().nth(self.dice.below(formats.len())));
-        let products = drawn.into_iter().flatten().max_by_key(|products| products.len().min(4))?;
+        let products = drawn
+            .into_iter()
+            .flatten()
+            .max_by_key(|products| products.len().min(4))?;
         self.dice.pick(products).map(Vec::as_slice)
     }
 
@@ -58,7 +64,9 @@ impl Author<'_> {
                 let count = 1 + self.dice.skewed(4);
                 donor[words(donor, self.dice.below(donor.len()), count)].to_vec()
             }
-            (4, _) => text[words(text, self.dice.below(text.len()), 1 + self.dice.skewed(3))].to_vec(),
+            (4, _) => {
+                text[words(text, self.dice.below(text.len()), 1 + self.dice.skewed(3))].to_vec()
+            }
             (5, _) => self.dice.choose(PLAIN_WORDS).into(),
             _ => self.token().to_vec(),
         };
@@ -67,12 +75,17 @@ impl Author<'_> {
         let before = is_word(text[..old.start].last()) && is_word(new.first());
         let after = is_word(text.get(old.end)) && is_word(new.last());
         let space = |is_needed: bool| is_needed.then_some(b' ');
-        text.splice(old, space(before).into_iter().chain(new).chain(space(after)));
+        text.splice(
+            old,
+            space(before).into_iter().chain(new).chain(space(after)),
+        );
     }
 }
 
 /// Most languages take these for a name, a number, a string or a group.
-const PLAIN_WORDS: [&str; 12] = ["a", "a", "b", "0", "1", "2.5", "'a'", "\"a\"", "(a)", "(a,b)", ",", ";"];
+const PLAIN_WORDS: [&str; 12] = [
+    "a", "a", "b", "0", "1", "2.5", "'a'", "\"a\"", "(a)", "(a,b)", ",", ";",
+];
 
 fn is_in_word(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || *byte == b'_'
@@ -80,7 +93,8 @@ fn is_in_word(byte: &u8) -> bool {
 
 /// `count` words of `text`, from the one around `at`. Any other character is a word by itself.
 fn words(text: &[u8], at: usize, count: usize) -> std::ops::Range<usize> {
-    let run = |bytes: &mut dyn Iterator<Item = &u8>| bytes.take_while(|byte| is_in_word(byte)).count();
+    let run =
+        |bytes: &mut dyn Iterator<Item = &u8>| bytes.take_while(|byte| is_in_word(byte)).count();
     let start = match text.get(at) {
         Some(byte) if is_in_word(byte) => at - run(&mut text[..at].iter().rev()),
         _ => at,

@@ -32,7 +32,17 @@ impl Author<'_> {
     /// Whether a call that has stored an object says that it failed. Libraries differ on which of
     /// 0 and 1 is success, but store nothing when they fail with 0.
     pub fn is_failure(&self, function: FunctionId, status: u64) -> bool {
-        status > u64::from(!self.recipes.succeed_with_zero.contains(&function))
+        let made = self
+            .offers
+            .of(function)
+            .iter()
+            .filter(|offer| offer.made && offer.sort.pointer);
+        let mut siblings = made
+            .flat_map(|offer| self.offers.suiting(offer.sort))
+            .map(|offer| offer.function)
+            .chain([function]);
+        status
+            > u64::from(!siblings.any(|sibling| self.recipes.succeed_with_zero.contains(&sibling)))
     }
 
     /// Keeps the call at `position`, which made an object, with the calls that supply it.
@@ -40,7 +50,9 @@ impl Author<'_> {
         let function = program.calls[position].function;
         if status == Some(0) && self.recipes.succeed_with_zero.insert(function) {
             self.recipes.calls.remove(&function);
-        } else if status.is_some_and(|status| self.recipes.succeed_with_zero.contains(&function) && status != 0) {
+        } else if status.is_some_and(|status| {
+            !self.recipes.succeed_with_zero.is_empty() && self.is_failure(function, status)
+        }) {
             return;
         }
         let mut calls = vec![Arc::clone(&program.calls[position])];
@@ -60,10 +72,7 @@ impl Author<'_> {
             }
         }
         if calls.len() <= MOST_CALLS {
-            let known = self
-                .recipes.calls
-                .entry(function)
-                .or_default();
+            let known = self.recipes.calls.entry(function).or_default();
             if known.len() == MOST_FOR_A_FUNCTION {
                 // The first are the plainest, and stay.
                 known.swap_remove(

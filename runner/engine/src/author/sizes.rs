@@ -43,13 +43,15 @@ pub fn resize(api: &Api, spot: &Spot, value: &mut Value, count: usize, fill: Fil
         bytes.truncate(body.min(total));
         match fill {
             Fill::Random(dice) if size == 1 && api[element].kind != TypeKind::Bool => {
-let start = bytes.len();
+                let start = bytes.len();
                 while bytes.len() < total {
                     bytes.extend(dice.bits().to_le_bytes());
                 }
                 bytes.truncate(total);
                 if is_string {
-                    bytes[start..].iter_mut().for_each(|byte| *byte = b'!' + *byte % 94);
+                    bytes[start..]
+                        .iter_mut()
+                        .for_each(|byte| *byte = b'!' + *byte % 94);
                 }
             }
             _ if bytes.is_empty() => bytes.extend((0..total).map(|at| u8::from(at % size == 0))),

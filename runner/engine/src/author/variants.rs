@@ -41,9 +41,18 @@ impl Author<'_> {
         })
     }
 
-    /// `program` with a new result of `function` at `spot`.
-    pub fn with_result_of(&mut self, program: &Program, position: usize, spot: &Spot, function: FunctionId) -> Option<Program> {
-        self.replaced(program, position, spot, |author, draft| author.link(draft, spot, Need::ResultOf(function)))
+    /// `program` with the object at `spot` from a new call, to `function` if that is given.
+    pub fn with_new(
+        &mut self,
+        program: &Program,
+        position: usize,
+        spot: &Spot,
+        function: Option<FunctionId>,
+    ) -> Option<Program> {
+        self.replaced(program, position, spot, |author, draft| {
+            let sort = author.offers.sort_at(author.api, draft.function, spot);
+            author.add_supplier(draft, sort, function.map_or(Need::Made, Need::ResultOf))
+        })
     }
 
     fn replaced(

@@ -35,7 +35,9 @@ impl Effort {
         let record = &mut self.0[way as usize];
         record.all_work += work;
         record.recent_work = record.recent_work * MEMORY + work as f64;
-        record.recent_finds = record.recent_finds * MEMORY + f64::from(u8::from(has_found)) + programs as f64 / PRIOR_ODDS;
+        record.recent_finds = record.recent_finds * MEMORY
+            + f64::from(u8::from(has_found))
+            + programs as f64 / PRIOR_ODDS;
     }
 
     /// Studying a library's every new program would leave no time for mutation, which finds more
@@ -48,8 +50,12 @@ impl Effort {
     /// Chooses a way to mutate, by what each has lately found for its work.
     /// The more `functions` there are, the more there is to find in their order that no edge shows.
     pub fn favours_focus(&self, dice: &mut Dice, functions: usize) -> bool {
-        let [_, focus, whole] = (self.0.each_ref()).map(|record| (record.recent_finds + 0.01) / (record.recent_work + 1.0));
-        let share = (focus / (focus + whole)).clamp(LEAST_SHARE, 1.0 - (functions as f64 / 24.0).clamp(LEAST_SHARE, 0.6));
+        let [_, focus, whole] = (self.0.each_ref())
+            .map(|record| (record.recent_finds + 0.01) / (record.recent_work + 1.0));
+        let share = (focus / (focus + whole)).clamp(
+            LEAST_SHARE,
+            1.0 - (functions as f64 / 24.0).clamp(LEAST_SHARE, 0.6),
+        );
         (dice.below(1000) as f64) < 1000.0 * share
     }
 }

@@ -153,7 +153,7 @@ impl<'a> Campaign<'a> {
         let search = &mut self.search;
         search.triage.slow.truncate(MOST_WAITING);
         search.slow_hints.truncate(MOST_WAITING);
-if search.author.is_lawful(&program) {
+        if search.author.is_lawful(&program) {
             search.begin_batch();
             search.enqueue_anyway(program);
             search.triage.forget_hangs();
@@ -278,7 +278,9 @@ if search.author.is_lawful(&program) {
     /// Programs like those that the search is trying: one in `step` of the latest batch.
     pub fn latest(&self, step: usize) -> impl Iterator<Item = Program> {
         let queue = &self.search.queue;
-        (0..queue.len()).step_by(step).map(|index| queue.get(index).into_owned())
+        (0..queue.len())
+            .step_by(step)
+            .map(|index| queue.get(index).into_owned())
     }
 
     pub fn into_lab(self) -> Lab<'a> {

@@ -27,7 +27,10 @@ pub struct Queue {
 
 enum Member {
     Whole(usize),
-    Cast { shape: usize, contents: Range<usize> },
+    Cast {
+        shape: usize,
+        contents: Range<usize>,
+    },
 }
 
 /// A whole program, and the buffer that others replace in it.
@@ -120,7 +123,8 @@ impl<'a> Search<'a> {
         };
         if let Some(&index) = queue.moulds.get(&likeness) {
             let (shape, batch) = (&queue.shapes[index], self.lab.batch_mut());
-            if (self.author.style == Style::Case || self.trouble.admits(&queue.whole[shape.program]))
+            if (self.author.style == Style::Case
+                || self.trouble.admits(&queue.whole[shape.program]))
                 && batch.cast(shape.mould, contents)
             {
                 let start = queue.contents.len();

@@ -92,7 +92,10 @@ impl Schedule {
             );
             match holder {
                 // A new holder must be clearly cheaper, or entries would come and go for nothing.
-                Some(holder) if kind == 2 || kind == 0 && entry.whole_cost() * 3 < holder.whole_cost() * 2 => {
+                Some(holder)
+                    if kind == 2
+                        || kind == 0 && entry.whole_cost() * 3 < holder.whole_cost() * 2 =>
+                {
                     holder.held[kind] -= 1
                 }
                 Some(_) => continue,

@@ -267,7 +267,7 @@ impl<'a> Search<'a> {
             return Ok(false);
         };
         if entry.lenient {
-entry.lenient = !self.author.is_lawful(&program);
+            entry.lenient = !self.author.is_lawful(&program);
         }
         entry.dangles = outcome.dangles();
         entry.cost = schedule::cost(&program, &outcome);

@@ -44,7 +44,11 @@ impl Search<'_> {
         ) else {
             return Ok(());
         };
-        let costs = Costs { run: entry.cost, whole: entry.whole_cost(), is_slow: entry.slow };
+        let costs = Costs {
+            run: entry.cost,
+            whole: entry.whole_cost(),
+            is_slow: entry.slow,
+        };
         (self.author.lenient, self.suspects_dangling) = (entry.lenient, entry.dangles);
         let studies = (!entry.studied || self.author.dice.one_in(64))
             && (self.author.style == Style::Case || self.effort.allows_study(entry.pioneer));
@@ -57,7 +61,12 @@ impl Search<'_> {
         (self.author.lenient, self.suspects_dangling) = (false, false);
         let found = found?;
         if let Some(entry) = corpus.schedule().entry(id) {
-            let work = found.penalty + if studies { found.ran as u64 * entry.whole_cost() } else { found.work };
+            let work = found.penalty
+                + if studies {
+                    found.ran as u64 * entry.whole_cost()
+                } else {
+                    found.work
+                };
             self.effort.note(found.way, found.ran, work, found.progress);
             entry.spent += work;
             entry.spent >>= u32::from(found.progress);
@@ -65,7 +74,12 @@ impl Search<'_> {
         Ok(())
     }
 
-    fn mutate(&mut self, corpus: &mut Corpus<'_>, program: &Program, costs: Costs) -> Result<Yield> {
+    fn mutate(
+        &mut self,
+        corpus: &mut Corpus<'_>,
+        program: &Program,
+        costs: Costs,
+    ) -> Result<Yield> {
         let draws = [(); DONORS].map(|()| corpus.schedule().any(self.author.dice.bits()));
         let donors = draws.map(|id| {
             id.and_then(|id| corpus.program(id))
@@ -83,7 +97,9 @@ impl Search<'_> {
             (self.lab.executions / 8).max(32)
         };
         // The more mutants of one buffer, the more of them share a mould.
-        let count = ((BATCH_COST << u32::from(is_free)) / each).clamp(8, 4096).min(most) as usize;
+        let count = ((BATCH_COST << u32::from(is_free)) / each)
+            .clamp(8, 4096)
+            .min(most) as usize;
         self.begin_batch();
         match &focus {
             Some(focus) => self.enqueue_focused(program, focus, is_free, &donors, count),
@@ -107,13 +123,32 @@ impl Search<'_> {
         } else {
             Listen::No
         };
-        let time_limit = if costs.is_slow { self.patience } else { self.time_limit };
+        let time_limit = if costs.is_slow {
+            self.patience
+        } else {
+            self.time_limit
+        };
         let found = self.run_batch(corpus, listen, time_limit)?;
-        let way = if focus.is_some() { Way::Focus } else { Way::Whole };
-Ok(Yield { way, work: found.ran as u64 * each, ..found })
+        let way = if focus.is_some() {
+            Way::Focus
+        } else {
+            Way::Whole
+        };
+        Ok(Yield {
+            way,
+            work: found.ran as u64 * each,
+            ..found
+        })
     }
 
-    fn enqueue_focused(&mut self, program: &Program, focus: &Focus, is_free: bool, donors: &[Program], count: usize) {
+    fn enqueue_focused(
+        &mut self,
+        program: &Program,
+        focus: &Focus,
+        is_free: bool,
+        donors: &[Program],
+        count: usize,
+    ) {
         let like = |donor| like_buffer(program, focus, donor);
         let pieces: Vec<&[u8]> = donors.iter().filter_map(like).collect();
         let (original, mut mutant) = (focus.bytes(program).unwrap_or_default(), program.clone());
@@ -123,7 +158,11 @@ Ok(Yield { way, work: found.ran as u64 * each, ..found })
             self.author.change_focus(&mut mutant, focus, piece);
             let has_room = match focus.bytes(&mutant).filter(|_| is_free) {
                 Some(contents) => {
-                    let refill = Refill { buffer: 0, focus, contents };
+                    let refill = Refill {
+                        buffer: 0,
+                        focus,
+                        contents,
+                    };
                     self.enqueue_refilled(&refill, |author| author.refocused(&mutant, focus))
                 }
                 None => {
@@ -141,7 +180,9 @@ Ok(Yield { way, work: found.ran as u64 * each, ..found })
     fn focus(&mut self, program: &Program) -> Option<Focus> {
         let is_due = match self.author.style {
             Style::Case => self.author.dice.one_in(2),
-            Style::Library => self.effort.favours_focus(&mut self.author.dice, self.author.callable.len()),
+            Style::Library => self
+                .effort
+                .favours_focus(&mut self.author.dice, self.author.callable.len()),
         };
         if !is_due {
             return None;
@@ -161,7 +202,8 @@ Ok(Yield { way, work: found.ran as u64 * each, ..found })
             Focus::World(_) => true,
         };
         let dice = &mut self.author.dice;
-        let chosen = [(); 3].map(|()| dice.pick(&foci))
+        let chosen = [(); 3]
+            .map(|()| dice.pick(&foci))
             .into_iter()
             .flatten()
             .find(is_input)
@@ -320,7 +362,10 @@ Ok(Yield { way, work: found.ran as u64 * each, ..found })
     ) -> Result<Yield> {
         let (mut found, mut next, mut timeouts) = (Yield::default(), 0, 0);
 
-        let is_free: Vec<bool> = cells.iter().map(|cell| self.author.is_free(program, &cell.at)).collect();
+        let is_free: Vec<bool> = cells
+            .iter()
+            .map(|cell| self.author.is_free(program, &cell.at))
+            .collect();
         let time_limit = if time_limit >= self.patience {
             time_limit
         } else {
@@ -342,9 +387,7 @@ Ok(Yield { way, work: found.ran as u64 * each, ..found })
                     let changed = apply(&mut self.author);
                     self.enqueue(changed)
                 };
-                if !has_room
-                    || self.queue.len() >= 64 && self.lab.executions < 8 * PHASE
-                {
+                if !has_room || self.queue.len() >= 64 && self.lab.executions < 8 * PHASE {
                     break;
                 }
             }
@@ -357,8 +400,9 @@ Ok(Yield { way, work: found.ran as u64 * each, ..found })
                 aimed.extend(self.queue.programs(0..batch.ran));
             }
             // It was asked for by a comparison, so it is the likeliest to be worth the wait.
-if batch.penalty > 0 && time_limit < self.patience {
-                self.slow_hints.extend(self.queue.programs(0..batch.ran).next_back());
+            if batch.penalty > 0 && time_limit < self.patience {
+                self.slow_hints
+                    .extend(self.queue.programs(0..batch.ran).next_back());
             }
             timeouts += usize::from(batch.penalty > 0);
             found = Yield {
@@ -375,7 +419,7 @@ if batch.penalty > 0 && time_limit < self.patience {
 /// The buffer of `donor` that is most like the one in focus: the same function's, if there is one.
 fn like_buffer<'d>(program: &Program, focus: &Focus, donor: &'d Program) -> Option<&'d [u8]> {
     let bytes = match focus {
-Focus::World(_) => return focus.bytes(donor),
+        Focus::World(_) => return focus.bytes(donor),
         Focus::Argument { position, spot } => {
             let same = donor
                 .calls

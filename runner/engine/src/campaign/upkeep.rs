@@ -52,8 +52,8 @@ impl Search<'_> {
         // Where every program faults, giving the edges up each time would never end.
         expelled.into_iter().try_for_each(|id| {
             if self.author.dice.one_in(3) {
-corpus.schedule().expel(id);
-Ok(())
+                corpus.schedule().expel(id);
+                Ok(())
             } else {
                 self.release(corpus, id)
             }

@@ -52,7 +52,12 @@ impl Change {
     /// All of the cell's bytes, once it is changed.
     pub fn contents(&self, cells: &[Cell]) -> Vec<u8> {
         let old = &cells[self.cell].bytes;
-        [&old[..self.range.start], &self.bytes, &old[self.range.end..]].concat()
+        [
+            &old[..self.range.start],
+            &self.bytes,
+            &old[self.range.end..],
+        ]
+        .concat()
     }
 }
 
@@ -226,7 +231,7 @@ pub fn apply(
     change: &Change,
 ) -> Program {
     let (mut changed, cell) = (program.clone(), &cells[change.cell]);
-let bytes = change.contents(cells);
+    let bytes = change.contents(cells);
     match &cell.at {
         Focus::World(channel) => *changed.channel_mut(*channel) = bytes,
         Focus::Argument { position, spot } => {

@@ -94,7 +94,9 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
         for &(argument, holder) in &used {
             // Removing a part of an object is fair if the object can still be destroyed afterwards.
             if let Some(supplier) = supplier.filter(|supplier| {
-                bench.author.objects(supplier)
+                bench
+                    .author
+                    .objects(supplier)
                     .any(|(_, link)| is_same_link(link, holder))
             }) {
                 if let Some(variant) = ownership::destroying(
@@ -117,8 +119,12 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
             if let Some(maker) = program
                 .position(holder.call)
                 .map(|position| &program.calls[position])
-                && let Some((kept, _)) = { bench.author.objects(maker)
-                    .find(|(_, link)| is_same_link(link, destroyed)) }
+                && let Some((kept, _)) = {
+                    bench
+                        .author
+                        .objects(maker)
+                        .find(|(_, link)| is_same_link(link, destroyed))
+                }
             {
                 let place = Spot::argument(kept.into(), spot.ty).place();
                 bench

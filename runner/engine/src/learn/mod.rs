@@ -175,8 +175,16 @@ impl<'a> Bench<'_, 'a> {
 
     /// This bench, but with the time that programs need on `build`.
     pub fn on(&mut self, build: Build) -> Bench<'_, 'a> {
-        let slowdown = if (self.build, build) == (Build::Fast, Build::Sanitized) { SANITIZED_SLOWDOWN } else { 1 };
-        Bench { build, time_limit: self.time_limit * slowdown, ..self.reborrow() }
+        let slowdown = if (self.build, build) == (Build::Fast, Build::Sanitized) {
+            SANITIZED_SLOWDOWN
+        } else {
+            1
+        };
+        Bench {
+            build,
+            time_limit: self.time_limit * slowdown,
+            ..self.reborrow()
+        }
     }
 
     pub fn mode(&self) -> Mode {

@@ -34,8 +34,9 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
         let moved_by =
             |crash: &callsmith_worker::Crash| crash.address.wrapping_sub(accident.crash.address);
         match trial.outcome.crash() {
-Some(crash)
-                if crash.site() == accident.crash.site() && crash.call == accident.crash.call
+            Some(crash)
+                if crash.site() == accident.crash.site()
+                    && crash.call == accident.crash.call
                     && (poisoned(&trial.outcome).is_some() || moved_by(crash) == POISON) =>
             {
                 return Ok(Some(teach(

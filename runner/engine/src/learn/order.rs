@@ -33,7 +33,9 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
     };
     let is_precondition = accident.crash.asserted && bench.author.style == crate::Style::Library;
     // A file or a callback that was never set is NULL, whatever else has been done to the object.
-    let is_unset = accident.crash.outside && accident.crash.kind == Kind::NullDereference && bench.author.style == crate::Style::Library;
+    let is_unset = accident.crash.outside
+        && accident.crash.kind == Kind::NullDereference
+        && bench.author.style == crate::Style::Library;
     let is_abort = accident.crash.kind == Kind::Abort;
     if !(is_abort
         || matches!(
@@ -74,7 +76,12 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
         })
     });
     alone.sort_by_key(|&first| api[first].signature.params.len());
-    let candidates: Vec<_> = on_object.take(if is_abort { MOST_CANDIDATES } else { 8 * MOST_CANDIDATES })
+    let candidates: Vec<_> = on_object
+        .take(if is_abort {
+            MOST_CANDIDATES
+        } else {
+            8 * MOST_CANDIDATES
+        })
         .chain(
             alone
                 .into_iter()
@@ -199,9 +206,7 @@ fn remedy(
         .values()
         .flatten()
         .any(|(maker, _)| *maker == rule.first);
-    if rule.argument.is_some() && is_maker
-|| bench.author.contract.frees(rule.first)
-    {
+    if rule.argument.is_some() && is_maker || bench.author.contract.frees(rule.first) {
         return Ok(None);
     }
     for _ in 0..ATTEMPTS {

@@ -149,7 +149,10 @@ impl Census {
         let position = program.position(link.call)?;
         match (link.origin, &link.hops[..]) {
             (origin, []) => self.pointer(position, origin),
-            (Origin::Argument(argument), [Hop::Deref]) => self.behind(position, argument).next().filter(|&pointer| pointer != 0),
+            (Origin::Argument(argument), [Hop::Deref]) => self
+                .behind(position, argument)
+                .next()
+                .filter(|&pointer| pointer != 0),
             _ => None,
         }
     }
@@ -157,8 +160,13 @@ impl Census {
     /// Whether the call at `by` freed an argument of the call at `position`: its block or, for a
     /// caller's struct, a block that it held from before.
     fn loses(&self, position: usize, argument: u8, by: usize) -> bool {
-        let is_lost = |word: &u64| self.block(*word).is_some_and(|block| block.site != 0 && usize::from(block.born) < position) && self.is_freed_by(Some(*word), by);
-        self.is_freed_by(self.pointer(position, Origin::Argument(argument)), by) || self.behind(position, argument).any(|word| is_lost(&word))
+        let is_lost = |word: &u64| {
+            self.block(*word)
+                .is_some_and(|block| block.site != 0 && usize::from(block.born) < position)
+                && self.is_freed_by(Some(*word), by)
+        };
+        self.is_freed_by(self.pointer(position, Origin::Argument(argument)), by)
+            || self.behind(position, argument).any(|word| is_lost(&word))
     }
 
     pub fn stores_new_block(&self, position: usize, argument: u8) -> bool {
@@ -213,7 +221,6 @@ impl Census {
     }
 }
 
-
 /// Learns what each call of `program` frees, sets up, takes over and lends.
 pub fn watch(bench: &mut Bench<'_, '_>, program: &Program) -> Result<()> {
     let api = bench.api;
@@ -252,7 +259,9 @@ pub fn watch(bench: &mut Bench<'_, '_>, program: &Program) -> Result<()> {
         let fills_in = |index| fills_in(bench, &census, position, call, index);
         if census.pointer(position, Origin::Result).is_some() || (0..call.args.len()).any(fills_in)
         {
-            bench.author.remember(program, position, census.status(position));
+            bench
+                .author
+                .remember(program, position, census.status(position));
         }
         if !objects.is_empty() {
             destroy_holders(bench, program, position)?;
@@ -315,7 +324,9 @@ fn destroy_holders(bench: &mut Bench<'_, '_>, program: &Program, position: usize
             let Some(without) = destroying(bench, program, position, &call, holder, link) else {
                 continue;
             };
-            let mut pointers = after.behind(position, taken).chain(after.pointer(position, Origin::Argument(taken)));
+            let mut pointers = after
+                .behind(position, taken)
+                .chain(after.pointer(position, Origin::Argument(taken)));
             let before = Census::take(bench, &without)?;
             if !pointers.any(|pointer| before.is_freed_by(Some(pointer), position)) {
                 let spot =

@@ -25,7 +25,12 @@ struct Outputs<'a> {
 
 impl Notes for Outputs<'_> {
     fn object(&mut self, pointer: TypeId, object: &Object, address: u64, size: usize) {
-        if let (TypeKind::Pointer { read_only: false, .. }, Value::Bytes(bytes)) = (&self.api[pointer].kind, &object.items)
+        if let (
+            TypeKind::Pointer {
+                read_only: false, ..
+            },
+            Value::Bytes(bytes),
+        ) = (&self.api[pointer].kind, &object.items)
             && self.api[object.element].size == 1
             && size >= *LENGTHS.start()
         {
@@ -35,17 +40,38 @@ impl Notes for Outputs<'_> {
 
     fn after_call(&mut self, batch: &mut Batch, position: usize, _: &Call, _: u64, _: &[usize]) {
         self.position = position + 1;
-        for (tag, (after, at, bytes)) in (0..).zip(&self.buffers).filter(|_| self.position == self.calls) {
-            batch.push(Op::Seek { at: *at, after: *after as u8, result: false });
-            batch.push(Op::Note { tag, size: bytes.len() as u32, string: false });
+        for (tag, (after, at, bytes)) in (0..)
+            .zip(&self.buffers)
+            .filter(|_| self.position == self.calls)
+        {
+            batch.push(Op::Seek {
+                at: *at,
+                after: *after as u8,
+                result: false,
+            });
+            batch.push(Op::Note {
+                tag,
+                size: bytes.len() as u32,
+                string: false,
+            });
         }
     }
 }
 
 pub fn watch(bench: &mut Bench<'_, '_>, program: &Program) -> Result<()> {
-    let mut outputs = Outputs { api: bench.api, calls: program.calls.len(), position: 0, buffers: Vec::new() };
-    let mode = Mode { watch: true, ..Mode::plain(bench.time_limit) };
-    let trial = bench.lab.run_noting(bench.build, program, mode, Some(&mut outputs))?;
+    let mut outputs = Outputs {
+        api: bench.api,
+        calls: program.calls.len(),
+        position: 0,
+        buffers: Vec::new(),
+    };
+    let mode = Mode {
+        watch: true,
+        ..Mode::plain(bench.time_limit)
+    };
+    let trial = bench
+        .lab
+        .run_noting(bench.build, program, mode, Some(&mut outputs))?;
     let was_given = |contents: &[u8]| {
         let mut is_it = |value: &Value| spot::bytes(value).is_some_and(|given| given == contents);
         let mut arguments = program.calls.iter().flat_map(|call| &call.args);
@@ -55,7 +81,9 @@ pub fn watch(bench: &mut Bench<'_, '_>, program: &Program) -> Result<()> {
     for event in &trial.outcome.events {
         let product = match event {
             Event::Written(contents) if !was_given(contents) => &contents[..],
-            Event::Note { tag, bytes } if let Some((.., old)) = outputs.buffers.get(*tag as usize) => {
+            Event::Note { tag, bytes }
+                if let Some((.., old)) = outputs.buffers.get(*tag as usize) =>
+            {
                 let last_change = bytes.iter().zip(old).rposition(|(new, old)| new != old);
                 &bytes[..last_change.map_or(0, |last| last + 1)]
             }

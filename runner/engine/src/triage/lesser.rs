@@ -36,7 +36,7 @@ impl Triage {
         faults.dedup_by(|later, first| later.kind == Kind::Leak && first.kind == Kind::Leak);
         for wanted in faults.iter().map(key) {
             let (sightings, mut lawful) = (self.lesser.entry(wanted).or_default(), program.clone());
-if !bench.author.is_lawful(program) || !is_due(sightings) || *sightings == u32::MAX {
+            if !bench.author.is_lawful(program) || !is_due(sightings) || *sightings == u32::MAX {
                 continue;
             }
             let (is_first, mode) = (
@@ -66,10 +66,7 @@ if !bench.author.is_lawful(program) || !is_due(sightings) || *sightings == u32::
             .all(&mut lawful)?;
             let unfair = match bench.author.style {
                 Style::Library => {
-                    learn::ownership::watch(
-                        &mut bench.on(Build::Fast),
-                        &lawful,
-                    )?;
+                    learn::ownership::watch(&mut bench.on(Build::Fast), &lawful)?;
                     learn::fairness::explain(bench, &lawful, wanted.0, &mut |bench, variant| {
                         has_fault(bench.lab, variant)
                     })?

@@ -39,6 +39,8 @@ const OF_OBJECTS: [Learner; 3] = [
 
 /// A fault that has been looked into waits for another look until the search has had this share.
 const SEARCH_FOR_EACH_EXPERIMENT: u64 = 3;
+/// How many times sooner an experiment on a hang is stopped than the hang itself was.
+const IMPATIENCE: u32 = 64;
 /// How many sightings of a fault may be passed over before they count all the same.
 const MOST_EXCUSES: u32 = 64;
 
@@ -98,12 +100,14 @@ impl Triage {
         {
             return Ok(());
         }
-if !bench.author.is_lawful(program) && !is_always_a_bug(bench, crash) {
+        if !bench.author.is_lawful(program) && !is_always_a_bug(bench, crash) {
             // Its parent is older than a rule, which says nothing of this place.
-let excuses = self.excuses.entry(key).or_default();
+            let excuses = self.excuses.entry(key).or_default();
             *excuses += 1;
             if *excuses <= MOST_EXCUSES {
-                self.sightings.entry(key).and_modify(|sightings| *sightings -= 1);
+                self.sightings
+                    .entry(key)
+                    .and_modify(|sightings| *sightings -= 1);
             }
             return Ok(());
         }
@@ -147,6 +151,16 @@ let excuses = self.excuses.entry(key).or_default();
         patience: Duration,
     ) -> Result<Option<Class>> {
         let is_hang = accident.crash.kind == Kind::Timeout;
+        let has_waited = bench.time_limit >= patience;
+        // The hang has been waited for once, and will be again before it is reported.
+        let time_limit = match bench.author.style {
+            Style::Library if is_hang => bench.time_limit.min(patience / IMPATIENCE),
+            _ => bench.time_limit,
+        };
+        let bench = &mut Bench {
+            time_limit,
+            ..bench.reborrow()
+        };
         prepare(bench, &mut accident)?;
         let is_bug = is_always_a_bug(bench, &accident.crash);
         if let Some(evidence) =
@@ -154,7 +168,7 @@ let excuses = self.excuses.entry(key).or_default();
         {
             return self.misuse(bench, &accident, evidence);
         }
-        if is_hang && bench.time_limit < patience {
+        if is_hang && !has_waited {
             self.slow.push(accident.program);
             return Ok(None);
         }
@@ -176,7 +190,7 @@ let excuses = self.excuses.entry(key).or_default();
                 !crash
                     .stack
                     .contains(&(stray.stack.first().map_or(0, |frame| frame.offset) as u32))
-                    && crash.kind == Kind::Segv
+                    && matches!(crash.kind, Kind::Segv | Kind::NullDereference)
                     && crash.call > 0
             })
         {
@@ -212,12 +226,20 @@ let excuses = self.excuses.entry(key).or_default();
         if !is_bug && let Some(evidence) = self.explain_objects(bench, &accident)? {
             return self.misuse(bench, &accident, evidence);
         }
-        if !is_hang && !is_bug {
+        let is_library = bench.author.style == Style::Library;
+        if !is_bug && (is_library || !is_hang) {
+            let to_null = !matches!(
+                accident.crash.kind,
+                Kind::NullDereference | Kind::Segv | Kind::Abort | Kind::Timeout
+            );
             shrink(bench, &mut accident, |minimiser, program| {
+                if is_library {
+                    minimiser.links(program, to_null)?;
+                }
                 minimiser.all(program)
             })?;
         }
-        if bench.author.style == Style::Library {
+        if is_library {
             // With the rest of the program gone, an experiment may now succeed.
             if accident.program != large.program
                 && let Some(evidence) = first_explanation(bench, &accident, &OF_ARGUMENTS)?
@@ -267,10 +289,8 @@ let excuses = self.excuses.entry(key).or_default();
                 calls: accident.program.calls[..accident.position()].to_vec(),
                 ..accident.program.clone()
             };
-            learn::ownership::watch(
-                &mut bench.on(Build::Fast),&before,
-            )?;
-if !bench.author.is_lawful(&accident.program) {
+            learn::ownership::watch(&mut bench.on(Build::Fast), &before)?;
+            if !bench.author.is_lawful(&accident.program) {
                 return Ok(Some(
                     "The program frees or gives away an object that another object owns."
                         .to_owned(),

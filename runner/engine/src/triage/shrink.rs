@@ -12,7 +12,7 @@ use callsmith_worker::Crash;
 /// How many programs minimising may try on each build. A crash under ASan costs a new process.
 const FAST_ATTEMPTS: usize = 600;
 
-pub const SANITIZED_ATTEMPTS: usize = 48;
+pub const SANITIZED_ATTEMPTS: usize = 64;
 
 /// Leaves the learners a small program, all of whose values they can change.
 pub(super) fn prepare(bench: &mut Bench<'_, '_>, accident: &mut Accident) -> Result<()> {
@@ -59,7 +59,9 @@ pub(super) fn shrink(
         }
         Ok(is_same)
     };
-    let budget = if build == Build::Fast && accident.crash.kind != Kind::StackOverflow {
+    let budget = if build == Build::Fast
+        && !matches!(accident.crash.kind, Kind::StackOverflow | Kind::Timeout)
+    {
         FAST_ATTEMPTS
     } else {
         SANITIZED_ATTEMPTS

@@ -46,7 +46,7 @@ fn has_new_count() -> bool {
             new | CLASSES[usize::from(count)] & !seen
         }) != 0
     };
-for (counts, seen) in chunks.iter().zip(seen_chunks) {
+    for (counts, seen) in chunks.iter().zip(seen_chunks) {
         if !is_zero(counts) && is_new_chunk(counts, seen) {
             return true;
         }

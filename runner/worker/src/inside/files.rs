@@ -23,6 +23,9 @@ unsafe extern "C" {
 /// Within what `select` takes, and no number that mutation favours.
 const FIRST_PASSED: RawFd = 811;
 
+/// What a system call adds to [`Outcome::work`](crate::Outcome::work).
+const SYSTEM_CALL_WORK: u64 = 250;
+
 /// One of the files in memory, which are made on first use and then kept.
 struct Backing {
     /// The path that opens it afresh.
@@ -96,6 +99,7 @@ fn create(name: &[u8], contents: &[u8], passed: Option<u8>) -> Option<&'static m
     }
     let backing = &mut files.backings[files.used];
     files.used += 1;
+    outcome().work += 8 * SYSTEM_CALL_WORK;
     fill(descriptor, contents, backing.size);
     name.clone_into(&mut backing.name);
     (backing.passed, backing.size) = (passed, Some(contents.len()));
@@ -352,6 +356,7 @@ pub unsafe extern "C" fn use_descriptor(
             write: write > 0,
         });
     }
+    outcome().work += SYSTEM_CALL_WORK;
     if descriptor == 0 {
         world::consult(Source::Stdin);
     }
@@ -377,13 +382,16 @@ pub fn written() -> impl Iterator<Item = Vec<u8>> {
         unsafe { libc::fflush(open.stream) };
     }
     let backings = (descriptor::FILES..).zip(&files.backings[..files.used]);
-    backings.filter(|(_, backing)| backing.size.is_none()).filter_map(|(descriptor, _)| {
-        let mut contents = vec![0; LONGEST + 1];
-        // SAFETY: the buffer has that length.
-        let size = unsafe { libc::pread(descriptor, contents.as_mut_ptr().cast(), contents.len(), 0) };
-        contents.truncate(usize::try_from(size).ok().filter(|&size| size <= LONGEST)?);
-        Some(contents)
-    })
+    backings
+        .filter(|(_, backing)| backing.size.is_none())
+        .filter_map(|(descriptor, _)| {
+            let mut contents = vec![0; LONGEST + 1];
+            // SAFETY: the buffer has that length.
+            let size =
+                unsafe { libc::pread(descriptor, contents.as_mut_ptr().cast(), contents.len(), 0) };
+            contents.truncate(usize::try_from(size).ok().filter(|&size| size <= LONGEST)?);
+            Some(contents)
+        })
 }
 
 /// Whether `address` is a stream that the library may still use.

@@ -174,7 +174,9 @@ fn save_variables(range: Range<u64>) {
     let library = get();
     let (base, counters) = (library.base, library.counters.as_ptr_range());
     let tables = (library.switch_tables.iter()).map(|table| base + table.start..base + table.end);
-    let mut gaps: Vec<_> = tables.filter(|table| table.end - table.start >= 256).collect();
+    let mut gaps: Vec<_> = tables
+        .filter(|table| table.end - table.start >= 256)
+        .collect();
     gaps.push(counters.start as u64..counters.end as u64);
     gaps.sort_by_key(|gap| gap.start);
     let mut next = range.start;

@@ -1,8 +1,10 @@
 //! Argument objects, each ending at a guard page.
 
-use super::{Global, map_at, sanitizer, serve};
+use super::{Global, copy_unchecked, map_at, sanitizer, serve};
 use crate::layout::{PAGE, SLOTS, Slot};
 use crate::outcome::Block;
+
+static CLEARED_BEFORE: [u8; 32] = [0; 32];
 
 struct Objects {
     mapped: [bool; SLOTS as usize],
@@ -32,7 +34,18 @@ pub fn place(slot: Slot, bytes: &[u8], call: u8) {
         (sanitizer.unpoison)(start, slot.end() - start);
     }
     // SAFETY: the slot is mapped, and `Batch::object` chose one that is large enough.
-    unsafe { std::ptr::copy_nonoverlapping(bytes.as_ptr(), address as *mut u8, bytes.len()) };
+    unsafe {
+        // A call that looks just before an object must not see an earlier program's.
+        if address - first >= CLEARED_BEFORE.len() as u64 {
+            let before = address as usize - CLEARED_BEFORE.len();
+            copy_unchecked(
+                CLEARED_BEFORE.as_ptr(),
+                before as *mut u8,
+                CLEARED_BEFORE.len(),
+            );
+        }
+        std::ptr::copy_nonoverlapping(bytes.as_ptr(), address as *mut u8, bytes.len());
+    }
     objects.placed.push(Block {
         address,
         size,

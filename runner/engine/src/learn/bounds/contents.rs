@@ -7,8 +7,8 @@ use crate::plan::Style;
 use crate::spot::{self, Spot};
 use callsmith_api::model::{Api, TypeKind};
 use callsmith_core::Result;
-use callsmith_worker::Crash;
 use callsmith_program::{Program, Value};
+use callsmith_worker::Crash;
 
 /// No length will do, so the call may be looking for a terminator.
 pub(super) fn unterminated(
@@ -140,7 +140,9 @@ impl Array {
     /// even if the call changes it in place.
     pub fn is_output(&self, api: &Api, crash: &Crash) -> bool {
         match api[self.spot.ty].kind {
-            TypeKind::Pointer { target, read_only } => !read_only && (crash.write || !spot::is_text(api, target)),
+            TypeKind::Pointer { target, read_only } => {
+                !read_only && (crash.write || !spot::is_text(api, target))
+            }
             _ => false,
         }
     }

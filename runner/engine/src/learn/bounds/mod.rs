@@ -220,7 +220,8 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
                 bench,
                 &array.resized(bench, &original, array.count(bench, &original)),
                 &array,
-            )? && !(bench.author.style == Style::Library && array.is_output(bench.api, &accident.crash))
+            )? && !(bench.author.style == Style::Library
+                && array.is_output(bench.api, &accident.crash))
             {
                 return Ok(as_data(bench, &original, &array, &name));
             } else {

@@ -11,7 +11,7 @@ use callsmith_api::contract::{Constraint, Step};
 use callsmith_api::model::{Api, TypeId, TypeKind};
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
-use callsmith_program::{Call, Callback, Origin, Program, Value};
+use callsmith_program::{Call, Callback, Link, Origin, Program, Value};
 use numbers::numbers;
 use objects::{is_made_up_state, is_of_another_family};
 
@@ -35,7 +35,7 @@ pub fn explain(
     kind: Kind,
     recurs: Recurs<'_>,
 ) -> Explanation {
-if kind == Kind::OutOfMemory {
+    if kind == Kind::OutOfMemory {
         let evidence = "The call asks for more memory than a program may use; limiting sizes is \
                         the caller's job.";
         return Ok(Some(evidence.to_owned()));
@@ -59,7 +59,9 @@ if kind == Kind::OutOfMemory {
 /// Whether the last call returns with no fault under the sanitizers, if it runs at all.
 fn runs_cleanly(bench: &mut Bench<'_, '_>, program: &Program) -> Result<Option<bool>> {
     let outcome = bench.on(Build::Sanitized).run(program)?.outcome;
-    Ok(outcome.ran(program.calls.len() - 1).then(|| outcome.crash().is_none()))
+    Ok(outcome
+        .ran(program.calls.len() - 1)
+        .then(|| outcome.crash().is_none()))
 }
 
 /// Whether a minimal call is given no data to speak of, so that its fault cannot lie in any.
@@ -67,11 +69,19 @@ fn is_bare(call: &Call) -> bool {
     let mut holds_data = |value: &Value| {
         spot::bytes(value).is_some_and(|bytes| bytes.iter().filter(|&&byte| byte != 0).count() > 1)
     };
-    !call.args.iter().any(|value| spot::any_inside(value, &mut holds_data))
+    !call
+        .args
+        .iter()
+        .any(|value| spot::any_inside(value, &mut holds_data))
 }
 
 /// An argument of any of the calls that no caller would pass.
-fn arguments(bench: &mut Bench<'_, '_>, program: &Program, kind: Kind, recurs: Recurs<'_>) -> Explanation {
+fn arguments(
+    bench: &mut Bench<'_, '_>,
+    program: &Program,
+    kind: Kind,
+    recurs: Recurs<'_>,
+) -> Explanation {
     let api = bench.api;
     for (position, call) in program.calls.iter().enumerate().rev() {
         let function = &api[call.function];
@@ -86,7 +96,10 @@ fn arguments(bench: &mut Bench<'_, '_>, program: &Program, kind: Kind, recurs: R
         }
         for (spot, value) in spot::all(api, call) {
             let complaint = match value {
-Value::Callback(callback) if **callback != Callback::Escapes && (kind == Kind::Leak || is_made_up_service(api, &spot)) => {
+                Value::Callback(callback)
+                    if **callback != Callback::Escapes
+                        && (kind == Kind::Leak || is_made_up_service(api, &spot)) =>
+                {
                     "is a generated callback, which reports work that it has not done"
                 }
                 Value::Link(link)
@@ -104,18 +117,25 @@ Value::Callback(callback) if **callback != Callback::Escapes && (kind == Kind::L
                 Value::Link(link)
                     if (link.origin == Origin::Result || !link.hops.is_empty())
                         && kind.is_memory_fault()
-                        && !bench.author.offers.sort_at(api, call.function, &spot).is_object(api)
+                        && !bench
+                            .author
+                            .offers
+                            .sort_at(api, call.function, &spot)
+                            .is_object(api)
                         && is_unsized(api, &spot) =>
                 {
+                    keep_apart(bench, program, call, link);
                     "comes from another call, and may be too short or read-only"
                 }
-                Value::Link(_)
-                    if kind.is_buffer_overflow()
+                Value::Link(link)
+                    if (kind.is_buffer_overflow()
+                        || matches!(kind, Kind::Segv | Kind::NullDereference))
                         && api
                             .target(spot.ty)
                             .is_some_and(|target| spot::is_text(api, target)) =>
                 {
-                    "comes from another call, and may have no terminator"
+                    keep_apart(bench, program, call, link);
+                    "comes from another call, and may be no string"
                 }
                 Value::Zero
                     if api.target(spot.ty).is_some()
@@ -157,6 +177,18 @@ Value::Callback(callback) if **callback != Callback::Escapes && (kind == Kind::L
     Ok(None)
 }
 
+/// Has `call`'s function take no more buffers from the one that `link` comes from.
+fn keep_apart(bench: &mut Bench<'_, '_>, program: &Program, call: &Call, link: &Link) {
+    let contract = &mut bench.author.contract;
+    if let Some(position) = program.position(link.call) {
+        contract.revision += u32::from(
+            contract
+                .mismatches
+                .insert((call.function, program.calls[position].function)),
+        );
+    }
+}
+
 /// Whether a pointer is to numbers or pointers, and not to a string that is only read.
 fn is_unsized(api: &Api, spot: &Spot) -> bool {
     let TypeKind::Pointer { target, read_only } = api[spot.ty].kind else {
@@ -187,14 +219,16 @@ pub fn short_array(bench: &Bench<'_, '_>, accident: &Accident) -> Option<String>
             // A count stands beside its array, or behind a pointer that does.
             let is_beside = match (&array.spot.place().steps[..], &rule.place.steps[..]) {
                 ([], [] | [Step::Each]) => true,
-                ([outer @ .., _], [other @ .., _]) => rule.place.argument == array.spot.argument && outer == other,
+                ([outer @ .., _], [other @ .., _]) => {
+                    rule.place.argument == array.spot.argument && outer == other
+                }
                 _ => false,
             };
-            is_exact(rule) && (is_beside || rule.authority == Authority::Written) && (bench.api[element].size == 1 || rule.authority == Authority::Written)
+            is_exact(rule)
+                && (is_beside || rule.authority == Authority::Written)
+                && (bench.api[element].size == 1 || rule.authority == Authority::Written)
         }
-        None => {
-spot::is_text(bench.api, element) && !array.is_output(bench.api, &accident.crash)
-        }
+        None => spot::is_text(bench.api, element) && !array.is_output(bench.api, &accident.crash),
     };
     (!is_told).then(|| {
         format!(

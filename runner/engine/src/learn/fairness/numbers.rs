@@ -104,8 +104,7 @@ pub(super) fn is_unchecked(
         .filter(|&larger| larger <= spot.largest(api))
     {
         let variant = with_number(api, program, position, spot, larger);
-        let outcome = bench.on(Build::Sanitized).run(&variant)?
-            .outcome;
+        let outcome = bench.on(Build::Sanitized).run(&variant)?.outcome;
         if outcome.crash().is_none() && outcome.reports.is_empty() {
             return Ok(false);
         }

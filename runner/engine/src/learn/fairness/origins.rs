@@ -12,13 +12,21 @@ use crate::learn::ownership::Census;
 use crate::learn::{Bench, Explanation};
 use crate::spot::Spot;
 
-pub(super) fn explain(bench: &mut Bench<'_, '_>, program: &Program, census: &Census, kind: Kind) -> Explanation {
+pub(super) fn explain(
+    bench: &mut Bench<'_, '_>,
+    program: &Program,
+    census: &Census,
+    kind: Kind,
+) -> Explanation {
     if let Some(evidence) = after_an_error(bench, program, census) {
         return Ok(Some(evidence));
     }
     for (position, call) in program.calls.iter().enumerate().rev() {
         for (argument, link) in bench.author.objects(call).collect::<Vec<_>>() {
-            let spot = Spot::argument(argument.into(), call.argument_type(bench.api, argument.into()));
+            let spot = Spot::argument(
+                argument.into(),
+                call.argument_type(bench.api, argument.into()),
+            );
             let complaint = if is_static(bench, program, census, (position, &spot), link, kind)? {
                 "is one of the library's static objects, and the fault goes with one from the heap"
             } else if is_of_another_kind(bench, program, (position, &spot), link)? {
@@ -39,16 +47,25 @@ fn after_an_error(bench: &Bench<'_, '_>, program: &Program, census: &Census) -> 
         let mut objects = program.calls.iter().flat_map(|later| author.objects(later));
         objects.any(|(_, link)| link.call == call.id && link.origin != Origin::Result)
     };
-    let mut earlier = program.calls.iter().enumerate().filter(|(_, call)| call.id != last.id);
+    let mut earlier = program
+        .calls
+        .iter()
+        .enumerate()
+        .filter(|(_, call)| call.id != last.id);
     earlier.find_map(|(position, call)| {
-        let ending = if census.outcome.escaped >> position & 1 == 1 && !author.contract.frees(last.function) {
+        let ending = if census.outcome.escaped >> position & 1 == 1
+            && !author.contract.frees(last.function)
+        {
             "left by longjmp"
         } else if is_used(call) && author.is_failure(call.function, census.status(position)?) {
             "returned an error code"
         } else {
             return None;
         };
-        Some(format!("`{}` {ending}, and its object was used all the same.", bench.api[call.function].name))
+        Some(format!(
+            "`{}` {ending}, and its object was used all the same.",
+            bench.api[call.function].name
+        ))
     })
 }
 
@@ -63,17 +80,25 @@ fn is_static(
     let is_off_the_heap = |census: &Census, program: &Program, link: &Link| {
         (census.linked(program, link)).map(|address| census.block(address).is_none())
     };
-    if link.origin != Origin::Result || !kind.is_memory_fault() || is_off_the_heap(census, program, link) != Some(true) {
+    if link.origin != Origin::Result
+        || !(kind.is_memory_fault() || kind == Kind::Timeout)
+        || is_off_the_heap(census, program, link) != Some(true)
+    {
         return Ok(false);
     }
     let id = program.calls[position].id;
     for _ in 0..4 * ATTEMPTS {
-        let Some(variant) = bench.author.with_made(program, position, spot) else {
+        let Some(variant) = bench.author.with_new(program, position, spot, None) else {
             break;
         };
-        let (census, moved) = (Census::take(bench, &variant)?, variant.position(id).unwrap_or(position));
+        let (census, moved) = (
+            Census::take(bench, &variant)?,
+            variant.position(id).unwrap_or(position),
+        );
         let other = census.pointer(moved, Origin::Argument(spot.argument));
-        if census.outcome.crash().is_none() && other.is_some_and(|other| census.block(other).is_some()) {
+        if census.outcome.crash().is_none()
+            && other.is_some_and(|other| census.block(other).is_some())
+        {
             return Ok(true);
         }
     }
@@ -89,13 +114,21 @@ fn is_of_another_kind(
     link: &Link,
 ) -> callsmith_core::Result<bool> {
     let (api, call) = (bench.api, &program.calls[position]);
-    let Some(supplier) = program.position(link.call).map(|at| &program.calls[at]).filter(|supplier| is_bare(supplier)) else {
+    let Some(supplier) = program
+        .position(link.call)
+        .map(|at| &program.calls[at])
+        .filter(|supplier| is_bare(supplier))
+    else {
         return Ok(false);
     };
     let sort = bench.author.offers.sort_at(api, call.function, spot);
     let offers = &bench.author.offers;
     let constructors: Vec<FunctionId> = (offers.suiting(sort).iter())
-        .filter(|offer| offer.made && offer.origin == Origin::Result && !offers.wants(offer.function).contains(&sort))
+        .filter(|offer| {
+            offer.made
+                && offer.origin == Origin::Result
+                && !offers.wants(offer.function).contains(&sort)
+        })
         .map(|offer| offer.function)
         .collect();
     if !constructors.contains(&supplier.function) {
@@ -103,13 +136,29 @@ fn is_of_another_kind(
     }
     let words_of = |function: FunctionId| words(&api[function].name);
     let (mut kinds, common) = (words_of(call.function), words_of(supplier.function));
-    let type_name = api[call.function].signature.params[usize::from(spot.argument)].typedef.as_deref();
-    let type_words = words(type_name.or(api[sort.ty].spelling.as_deref()).unwrap_or_default());
+    let type_name = api[call.function].signature.params[usize::from(spot.argument)]
+        .typedef
+        .as_deref();
+    let type_words = words(
+        type_name
+            .or(api[sort.ty].spelling.as_deref())
+            .unwrap_or_default(),
+    );
     kinds.retain(|word| !common.contains(word) && !type_words.contains(word));
     for constructor in constructors {
-        let attempts = if words_of(constructor).iter().any(|word| kinds.contains(word)) { 2 * ATTEMPTS } else { 0 };
+        let attempts = if words_of(constructor)
+            .iter()
+            .any(|word| kinds.contains(word))
+        {
+            2 * ATTEMPTS
+        } else {
+            0
+        };
         for _ in 0..attempts {
-            let Some(variant) = bench.author.with_result_of(program, position, spot, constructor) else {
+            let Some(variant) = bench
+                .author
+                .with_new(program, position, spot, Some(constructor))
+            else {
                 break;
             };
             if super::runs_cleanly(bench, &variant)? == Some(true) {
@@ -122,8 +171,11 @@ fn is_of_another_kind(
 
 /// The words of a name in snake or camel case, in lower case.
 fn words(name: &str) -> Vec<String> {
-    static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new("[A-Z]*[a-z]+|[A-Z]+").expect("the pattern is valid"));
-    let words = WORD.find_iter(name).map(|word| word.as_str().to_ascii_lowercase());
+    static WORD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("[A-Z]*[a-z]+|[A-Z]+").expect("the pattern is valid"));
+    let words = WORD
+        .find_iter(name)
+        .map(|word| word.as_str().to_ascii_lowercase());
     words.filter(|word| word.len() > 2).collect()
 }
 
@@ -131,6 +183,9 @@ fn words(name: &str) -> Vec<String> {
 mod tests {
     #[test]
     fn names_split_into_words() {
-        assert_eq!(super::words("shape_newRGBCircle2d"), ["shape", "new", "rgbcircle"]);
+        assert_eq!(
+            super::words("shape_newRGBCircle2d"),
+            ["shape", "new", "rgbcircle"]
+        );
     }
 }

@@ -15,24 +15,43 @@ const ATTEMPTS: usize = 24;
 const CONVINCING: usize = 6;
 
 /// A function that reaches outside every plain string wants one that the library made.
-pub(super) fn special_string(bench: &mut Bench<'_, '_>, program: &Program, kind: Kind) -> Explanation {
+pub(super) fn special_string(
+    bench: &mut Bench<'_, '_>,
+    program: &Program,
+    kind: Kind,
+) -> Explanation {
     let position = program.calls.len() - 1;
     let (api, call) = (bench.api, &program.calls[position]);
     let is_string = |(spot, value): &(Spot, &Value)| {
         matches!(value, Value::Object(object) if object.element == TypeId::CHAR)
-            && bench.author.needs_terminator(call.function, spot, TypeId::CHAR)
+            && bench
+                .author
+                .needs_terminator(call.function, spot, TypeId::CHAR)
     };
-    let strings: Vec<Spot> = spot::all(api, call).into_iter().filter(is_string).map(|(spot, _)| spot).collect();
+    let strings: Vec<Spot> = spot::all(api, call)
+        .into_iter()
+        .filter(is_string)
+        .map(|(spot, _)| spot)
+        .collect();
     if strings.is_empty() || !kind.is_memory_fault() {
         return Ok(None);
     }
     // With these lengths the sanitizers watch the byte before a string too.
     for text in [&b"abcdefg\0"[..], b"abc def 123 456\0"] {
-        let plain = Value::Object(Box::new(Object { element: TypeId::CHAR, items: Value::Bytes(text.to_vec()) }));
-        let variant = strings.iter().fold(program.clone(), |variant, spot| with_value(&variant, position, spot, plain.clone()));
+        let plain = Value::Object(Box::new(Object {
+            element: TypeId::CHAR,
+            items: Value::Bytes(text.to_vec()),
+        }));
+        let variant = strings.iter().fold(program.clone(), |variant, spot| {
+            with_value(&variant, position, spot, plain.clone())
+        });
         let mut bench = bench.on(Build::Sanitized);
-        let block = bench.run(&variant)?.outcome.crash().and_then(|crash| crash.block);
-        if !block.is_some_and(|block| block.site == 0 && usize::from(block.born) == position) {
+        let block = bench
+            .run(&variant)?
+            .outcome
+            .crash()
+            .and_then(|crash| crash.block);
+        if !block.is_some_and(|block| block.site == 0) {
             return Ok(None);
         }
     }
@@ -43,7 +62,11 @@ pub(super) fn special_string(bench: &mut Bench<'_, '_>, program: &Program, kind:
 }
 
 /// A function of an object that has never been seen to return, such as one for callbacks to call.
-pub(super) fn never_returns(bench: &mut Bench<'_, '_>, program: &Program, kind: Kind) -> Explanation {
+pub(super) fn never_returns(
+    bench: &mut Bench<'_, '_>,
+    program: &Program,
+    kind: Kind,
+) -> Explanation {
     let Some(call) = program.calls.last().filter(|call| {
         kind.is_memory_fault() && is_bare(call) && bench.author.objects(call).next().is_some()
     }) else {
@@ -53,7 +76,8 @@ pub(super) fn never_returns(bench: &mut Bench<'_, '_>, program: &Program, kind: 
     for attempt in 0..ATTEMPTS {
         let variant = bench.author.program_after(call.function, attempt % 4);
         let is_like = |last: &std::sync::Arc<callsmith_program::Call>| {
-            last.function == call.function && bench.author.objects(last).count() == bench.author.objects(call).count()
+            last.function == call.function
+                && bench.author.objects(last).count() == bench.author.objects(call).count()
         };
         if variant.calls.last().is_some_and(is_like) {
             match runs_cleanly(bench, &variant)? {
