@@ -24,6 +24,7 @@ static ADJACENT: LazyLock<Regex> = LazyLock::new(|| pattern(r#""[ \t\r]*\n\s*""#
 static ESCAPE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\\(?:x[[:xdigit:]]{1,2}|[0-7]{1,3}|.)"));
 static KEYWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[A-Z]{2,}\b"));
+static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[A-Za-z_]\w{2,31}$"));
 static CONVERSION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"%\*?\d*[hlLjzt]*(?:[a-zA-Z]|\[[^\]]*\])"));
 
@@ -42,6 +43,8 @@ pub struct Literals {
     pub strings: Vec<Vec<u8>>,
     /// The words in capitals among the strings, each as often as it occurs, up to a limit.
     pub keywords: Vec<Vec<u8>>,
+    /// The strings of the compiled library that are single names. Macros make many of them.
+    pub names: Vec<Vec<u8>>,
     /// The values of the headers' macros and enumerators, grouped by the prefix of their names.
     pub families: Vec<Vec<i64>>,
     /// The headers' string macros, such as a version.
@@ -49,6 +52,17 @@ pub struct Literals {
 }
 
 impl Literals {
+    pub fn with_names_in(self, constants: &[u8]) -> Self {
+        let strings = constants.split(|&byte| byte == 0);
+        let names = strings
+            .filter(|string| NAME.is_match(string))
+            .map(<[u8]>::to_vec);
+        Self {
+            names: names.collect(),
+            ..self
+        }
+    }
+
     pub fn of(api: &Api, sources: impl IntoIterator<Item = PathBuf>) -> Self {
         let mut literals = Self::default();
         let (mut integers, mut strings) = (BTreeSet::new(), BTreeSet::new());

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use callsmith_api::model::Api;
-use callsmith_core::build::{Builder, Object, Unit};
+use callsmith_core::build::{Builder, Object, Unit, constants_of};
 use callsmith_core::{Error, Result};
 use callsmith_program::stubs::{self, CallbackTable, Frame};
 use callsmith_worker::{Flavor, Image};
@@ -102,7 +102,9 @@ impl Target {
         let (fast, literals) = rayon::join(fast, || {
             Literals::of(&api, recipe.units.iter().map(Unit::path))
         });
-        let target = Self::assemble(api, fast?, literals);
+        let fast = fast?;
+        let literals = literals.with_names_in(&constants_of(&fast.path)?);
+        let target = Self::assemble(api, fast, literals);
         let (builder, api, recipe, slot) = (
             builder.clone(),
             target.api.clone(),

@@ -190,3 +190,19 @@ fn the_settings_file_names_sources_by_pattern() {
         .exits(2)
         .says("no file matches `**/*.cc`");
 }
+
+#[test]
+fn a_header_that_is_named_like_an_installed_one() {
+    let project = Project::with(&[
+        ("include/search.h", "#define LIMIT 3\nint limit(void);"),
+        (
+            "lib.c",
+            "#include <search.h>\nint limit(void) { return LIMIT; }",
+        ),
+    ]);
+    fuzz(
+        &project,
+        &["--header", "include/search.h", "lib.c", "-I", "include"],
+    )
+    .exits(0);
+}

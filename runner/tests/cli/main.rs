@@ -3,10 +3,12 @@
 mod diff;
 mod doctor;
 mod fuzz;
+mod fuzz_depth;
 mod fuzz_folder;
 mod fuzz_inputs;
 mod fuzz_known_traps;
 mod fuzz_lifetimes;
+mod fuzz_misuse;
 mod grade;
 mod grade_batches;
 mod grade_integrity;

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub use compile::{Language, Object, Unit};
 pub use link::Output;
-pub use symbol_table::{defined_symbols, stretches_of, undefined_symbols};
+pub use symbol_table::{constants_of, defined_symbols, stretches_of, undefined_symbols};
 
 use crate::cache::{self, Cache, Key, Stamp};
 use crate::process::{self, Ending};

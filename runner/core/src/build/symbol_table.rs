@@ -1,11 +1,11 @@
-//! Lists the symbols of an object, an archive or a shared library.
+//! Reads the symbols and constants of an object, an archive or a shared library.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
 use object::read::archive::ArchiveFile;
-use object::{Object, ObjectSymbol, Symbol};
+use object::{Object, ObjectSection, ObjectSymbol, Symbol};
 
 use crate::{Error, IoContext, Result};
 
@@ -34,6 +34,20 @@ pub fn stretches_of(path: &Path, prefix: &str) -> Result<Vec<Range<u64>>> {
         is_wanted(first).then(|| first.address()..last.address() + last.size())
     };
     Ok(runs.filter_map(stretch).collect())
+}
+
+/// The constants of a shared library, its strings among them.
+pub fn constants_of(path: &Path) -> Result<Vec<u8>> {
+    let bytes = std::fs::read(path).or_tool("read", path)?;
+    let file = object::File::parse(&*bytes).map_err(Error::tool)?;
+    let section = file
+        .section_by_name(".rodata")
+        .map(|section| section.data());
+    Ok(section
+        .transpose()
+        .map_err(Error::tool)?
+        .unwrap_or_default()
+        .to_vec())
 }
 
 fn symbols(path: &Path, defined: bool) -> Result<BTreeSet<String>> {

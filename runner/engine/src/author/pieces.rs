@@ -58,7 +58,7 @@ impl Author<'_> {
     pub(super) fn change_words(&mut self, text: &mut Vec<u8>, donor: Option<&[u8]>) {
         let count = self.dice.choose([0, 0, 1, 1, 2]);
         let old = words(text, self.dice.below(text.len() + 1), count);
-        let new = match (self.dice.below(8), donor) {
+        let new = match (self.dice.below(11), donor) {
             (0, _) if !old.is_empty() => Vec::new(),
             (0..=3, Some(donor)) => {
                 let count = 1 + self.dice.skewed(4);
@@ -68,6 +68,13 @@ impl Author<'_> {
                 text[words(text, self.dice.below(text.len()), 1 + self.dice.skewed(3))].to_vec()
             }
             (5, _) => self.dice.choose(PLAIN_WORDS).into(),
+            (6 | 7, _) if let Some(name) = self.dice.pick(&self.literals.names) => {
+                match self.dice.below(4) {
+                    0 => [name, &b"("[..], &text[old.clone()], b")"].concat(),
+                    1 => [name, &b"(1,'a')"[..]].concat(),
+                    _ => name.clone(),
+                }
+            }
             _ => self.token().to_vec(),
         };
         // Two words must not run together.

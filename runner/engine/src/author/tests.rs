@@ -80,7 +80,10 @@ fn for_each_program(mut visit: impl FnMut(&mut Author<'_>, &Program) -> Result<(
                 let mut mutant = corpus[turn - 1 - author.dice.skewed(3) % turn].clone();
                 let (foci, donor) = (author.foci(&mutant), &corpus[author.dice.below(turn)]);
                 match author.dice.pick(&foci).filter(|_| turn % 8 == 1) {
-                    Some(focus) => author.mutate_focus(&mut mutant, focus, Some(b"donor")),
+                    Some(focus) => {
+                        author.change_focus(&mut mutant, focus, Some(b"donor"));
+                        mutant = author.refocused(&mutant, focus);
+                    }
                     None => author.mutate(&mut mutant, donor),
                 }
                 mutant
@@ -158,4 +161,31 @@ fn removing_a_call_leaves_a_well_typed_program() {
             check(author.api, &shorter).map_err(|cause| format!("without {position}: {cause}"))
         })
     });
+}
+
+/// Moulds rely on this.
+#[test]
+fn a_free_buffer_can_hold_anything_of_its_length() {
+    let mut refilled = 0;
+    for_each_program(|author, program| {
+        let mut foci = author.foci(program);
+        foci.retain(|focus| author.is_free(program, focus));
+        let Some(focus) = author
+            .dice
+            .pick(&foci)
+            .filter(|_| author.is_lawful(program))
+        else {
+            return Ok(());
+        };
+        let (old, mut variant) = (focus.bytes(program).unwrap(), program.clone());
+        let mut contents = author.random_bytes(old.len().saturating_sub(1), false);
+        contents.extend(old.last());
+        focus.set_bytes(&mut variant, &contents);
+        refilled += 1;
+        match author.refocused(&variant, focus) == variant {
+            true => Ok(()),
+            false => Err(format!("repair changed a new filling of {focus:?}")),
+        }
+    });
+    assert!(refilled > 100, "only {refilled} buffers were free");
 }

@@ -31,6 +31,11 @@ impl Trouble {
         self.0[function.0 as usize].dear_faults += u32::from(is_dear);
     }
 
+    /// Notes a program that joined the corpus, and that the sanitizers then threw out.
+    pub fn note_expelled(&mut self, function: FunctionId) {
+        self.0[function.0 as usize].dear_faults += 1;
+    }
+
     /// Whether to run `program`. Calls that are held back count too, so a function gets its turn again.
     #[inline]
     pub fn admits(&mut self, program: &Program) -> bool {

@@ -5,8 +5,9 @@ use super::schedule::Feature;
 use super::search::Search;
 use crate::lab::Build;
 use crate::learn::{Bench, SANITIZED_SLOWDOWN};
+use crate::plan::Style;
 use callsmith_core::Result;
-use callsmith_core::fault::Kind;
+use callsmith_core::fault::{Fault, Kind};
 use callsmith_program::Program;
 use callsmith_worker::Mode;
 use libafl::corpus::CorpusId;
@@ -39,19 +40,25 @@ impl Search<'_> {
                 Some(crash) => {
                     self.triage
                         .crash(&mut bench, program, crash, self.patience)?;
-                    expelled.extend(id);
+                    expelled.extend(id.zip(program.calls.get(usize::from(crash.call))));
                 }
                 None if outcome.reports.is_empty() && outcome.leaks.is_empty() => {}
-                None => self.triage.lesser_faults(&mut bench, program, &outcome)?,
+                None => {
+                    self.triage.lesser_faults(&mut bench, program, &outcome)?;
+                    // A stray index may have reached the edge counters themselves.
+                    let is_stray = outcome.reports.iter().any(Fault::is_out_of_bounds);
+                    expelled.extend(id.zip(program.calls.last()).filter(|_| is_stray));
+                }
             }
         }
         self.triage.record_misuse(&mut Bench {
             time_limit: self.time_limit,
             ..bench
         })?;
-        // Where every program faults, giving the edges up each time would never end.
-        expelled.into_iter().try_for_each(|id| {
-            if self.author.dice.one_in(3) {
+        expelled.into_iter().try_for_each(|(id, call)| {
+            self.trouble.note_expelled(call.function);
+            // Where every program of a test faults, giving the edges up each time would never end.
+            if self.author.style == Style::Case && self.author.dice.one_in(3) {
                 corpus.schedule().expel(id);
                 Ok(())
             } else {

@@ -261,10 +261,11 @@ impl Triage {
                 accident.crash.kind,
                 &mut recurs,
             )?;
-            if let Some(evidence) = deliberate
-                .or(unfair)
-                .or_else(|| learn::fairness::short_array(bench, &accident))
-            {
+            let evidence = match deliberate.or(unfair) {
+                None => learn::fairness::short_array(bench, &accident)?,
+                evidence => evidence,
+            };
+            if let Some(evidence) = evidence {
                 return self.misuse(bench, &accident, evidence);
             }
         }

@@ -19,7 +19,7 @@ use crate::contract::{Authority, Rule};
 use crate::lab::Build;
 use crate::learn::bounds::Array;
 use crate::learn::ownership::Census;
-use crate::learn::{Accident, Bench, Explanation, with_value};
+use crate::learn::{Accident, Bench, Explanation, with_number, with_value};
 use crate::offers::Sort;
 use crate::spot::{self, Spot};
 
@@ -204,13 +204,17 @@ fn is_untyped(bench: &Bench<'_, '_>, call: &Call, spot: &Spot) -> bool {
 }
 
 /// An argument array is the library's to overrun only if the library was told where it ends.
-pub fn short_array(bench: &Bench<'_, '_>, accident: &Accident) -> Option<String> {
-    let (array, _) = Array::at_fault(bench, &accident.program, &accident.trial)?;
+pub fn short_array(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
+    let Some((array, _)) = Array::at_fault(bench, &accident.program, &accident.trial) else {
+        return Ok(None);
+    };
     let (call, value) = (
         &accident.program.calls[array.position],
         array.value(&accident.program),
     );
-    let element = array.spot.element(bench.api, value)?;
+    let Some(element) = array.spot.element(bench.api, value) else {
+        return Ok(None);
+    };
     let is_exact = |rule: &Rule| {
         rule.authority != Authority::Habit && matches!(rule.constraint(), Some(Constraint::Len(_)))
     };
@@ -230,12 +234,34 @@ pub fn short_array(bench: &Bench<'_, '_>, accident: &Accident) -> Option<String>
         }
         None => spot::is_text(bench.api, element) && !array.is_output(bench.api, &accident.crash),
     };
-    (!is_told).then(|| {
+    // What a call stores through a `void *` often depends on a selector, which can pass for a length.
+    let measure = bench.author.contract.measure(call.function, &array.spot);
+    let mut numbers = spot::integers(bench.api, call).into_iter();
+    let learned = measure.filter(|rule| rule.authority != Authority::Written);
+    let is_told =
+        match learned.and_then(|rule| numbers.find(|(number, _)| number.is_at(&rule.place))) {
+            Some((number, count))
+                if is_told
+                    && accident.crash.write
+                    && bench.api.target(array.spot.ty) == Some(TypeId::VOID) =>
+            {
+                let mut longer = with_number(
+                    bench.api,
+                    &accident.program,
+                    array.position,
+                    &number,
+                    count + 1000,
+                );
+                array.overflows(bench, &mut longer)?
+            }
+            _ => is_told,
+        };
+    Ok((!is_told).then(|| {
         format!(
             "{} is shorter than the call needs, by a rule that could not be measured.",
             bench.name(call, &array.spot)
         )
-    })
+    }))
 }
 
 /// Whether a callback returns something or is given memory to fill.

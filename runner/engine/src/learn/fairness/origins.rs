@@ -8,6 +8,7 @@ use callsmith_program::{Call, Link, Origin, Program};
 use regex::Regex;
 
 use super::{ATTEMPTS, is_bare};
+use crate::lab::Build;
 use crate::learn::ownership::Census;
 use crate::learn::{Bench, Explanation};
 use crate::spot::Spot;
@@ -86,8 +87,8 @@ fn is_static(
     {
         return Ok(false);
     }
-    let id = program.calls[position].id;
-    for _ in 0..4 * ATTEMPTS {
+    let (id, bench) = (program.calls[position].id, &mut bench.on(Build::Fast));
+    for _ in 0..32 * ATTEMPTS {
         let Some(variant) = bench.author.with_new(program, position, spot, None) else {
             break;
         };

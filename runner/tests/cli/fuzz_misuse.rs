@@ -1,0 +1,131 @@
+//! Sound libraries with contracts that only their documentation states. Each is seen to fault, and
+//! none is reported as having a bug.
+
+use crate::fuzz::{bugs, findings, fuzz_for, text};
+use crate::support::Project;
+
+#[track_caller]
+fn check(header: &str, source: &str, evidence: &str) {
+    let source = format!(
+        "#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n#include \"lib.h\"\n{source}\n"
+    );
+    let project = Project::with(&[("lib.h", header), ("lib.c", &source)]);
+    let answer = fuzz_for(&project, "40000", &["--header", "lib.h", "lib.c"]);
+    assert_eq!(bugs(&project), [""; 0], "\n{}", answer.stdout);
+    let misuse = findings(&project, "misuse");
+    let given: Vec<_> = misuse
+        .iter()
+        .map(|found| text(&found["evidence"]))
+        .collect();
+    assert!(
+        given.iter().any(|given| given.contains(evidence)),
+        "{given:#?}"
+    );
+    answer.exits(0);
+}
+
+#[test]
+fn a_view_of_another_object() {
+    check(
+        "typedef struct text text;
+         text *text_new(void);
+         text *text_view(const text *of);
+         void text_grow(text *self);
+         int text_first(const text *self);",
+        "struct text { char *bytes; };
+         text *text_new(void) { text *t = malloc(sizeof *t); t->bytes = calloc(1, 1); return t; }
+         text *text_view(const text *of) { text *t = malloc(sizeof *t); *t = *of; return t; }
+         void text_grow(text *t) { t->bytes = realloc(t->bytes, 64); }
+         int text_first(const text *t) { return *t->bytes; }",
+        "may share memory",
+    );
+}
+
+#[test]
+fn an_object_of_another_kind() {
+    check(
+        "typedef struct shape shape;
+         shape *shape_new_dot(void);
+         shape *shape_new_polygon(void);
+         int shape_polygon_corners(const shape *self);",
+        "struct shape { int *data; };
+         static shape *make(int n) { shape *s = malloc(sizeof *s); s->data = calloc(n, sizeof(int)); return s; }
+         shape *shape_new_dot(void) { return make(2); }
+         shape *shape_new_polygon(void) { return make(8); }
+         int shape_polygon_corners(const shape *s) { return s->data[2]; }",
+        "of another kind",
+    );
+}
+
+#[test]
+fn a_static_object_that_is_freed() {
+    check(
+        "typedef struct lock lock;\nlock *lock_get(int shared);\nvoid lock_free(lock *self);",
+        "struct lock { char *name; };
+         static lock global = {\"global\"};
+         lock *lock_get(int shared) {
+           if (shared) return &global;
+           lock *l = malloc(sizeof *l);
+           l->name = strdup(\"own\");
+           return l;
+         }
+         void lock_free(lock *l) { free(l->name); free(l); }",
+        "static objects",
+    );
+}
+
+#[test]
+fn a_constructor_that_fails_with_one_and_stores_its_object() {
+    check(
+        "typedef struct store store;\nint store_open(int mode, store **out);\nint store_size(const store *self);",
+        "struct store { int *pages; };
+         int store_open(int mode, store **out) {
+           *out = calloc(1, sizeof **out);
+           if (mode == 3) return 1;
+           (*out)->pages = calloc(1, sizeof(int));
+           return 0;
+         }
+         int store_size(const store *s) { return *s->pages; }",
+        "returned an error code",
+    );
+}
+
+#[test]
+fn a_string_that_only_the_library_makes() {
+    check(
+        "int name_length(const char *name);",
+        "int name_length(const char *name) { return ((const volatile char *)name)[-1]; }",
+        "every plain string",
+    );
+}
+
+#[test]
+fn a_function_for_callbacks_only() {
+    check(
+        "typedef struct walk walk;\nwalk *walk_new(void);\nint walk_depth(const walk *self);",
+        "struct walk { int *depths; int level; };
+         walk *walk_new(void) { walk *w = calloc(1, sizeof *w); w->depths = calloc(4, sizeof(int)); return w; }
+         int walk_depth(const walk *w) { return w->depths[w->level - 1]; }",
+        "other programs too",
+    );
+}
+
+#[test]
+fn a_struct_whose_contents_a_call_takes_over() {
+    check(
+        "typedef struct { char *text; } note;
+         typedef struct board board;
+         void note_init(note *self);
+         void note_clear(note *self);
+         board *board_new(void);
+         void board_pin(board *self, note *taken);
+         void board_free(board *self);",
+        "struct board { note pinned; };
+         void note_init(note *n) { n->text = strdup(\"note\"); }
+         void note_clear(note *n) { free(n->text); }
+         board *board_new(void) { return calloc(1, sizeof(board)); }
+         void board_pin(board *b, note *n) { note_clear(&b->pinned); b->pinned = *n; }
+         void board_free(board *b) { note_clear(&b->pinned); free(b); }",
+        "",
+    );
+}
