@@ -54,7 +54,7 @@ pub struct Precedence {
 pub type Rules = Rc<Vec<Rule>>;
 
 /// The rules on one function.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Terms {
     /// In the order in which they are enforced.
     pub rules: Rules,
@@ -146,13 +146,18 @@ impl Rule {
 
 impl Contract {
     pub fn new(api: &Api, written: &[Clause]) -> Self {
+        // A suite has a contract for each case, and most of its functions have no rules.
+        let no_rules = Rules::default();
         let mut contract = Self {
             functions: api
                 .functions
                 .iter()
                 .map(|function| Terms {
+                    rules: Rc::clone(&no_rules),
+                    precedences: Vec::new(),
+                    ports: Vec::new(),
+                    borrowed: false,
                     params: function.signature.params.len(),
-                    ..Terms::default()
                 })
                 .collect(),
             ..Self::default()
@@ -252,15 +257,7 @@ impl Contract {
                 if self.are_paired_otherwise(*function, place, array) {
                     return false;
                 }
-                // An array that is measured after all may be of any length, and end anyhow.
-                self.retract(*function, |rule| {
-                    rule.place == *array
-                        && matches!(
-                            rule.demand,
-                            Demand::Terminated
-                                | Demand::Stated(Constraint::ArrayLen(Amount::Constant(2..)))
-                        )
-                });
+                self.loosen(*function, array);
             }
             // A later experiment has seen more: a larger least length, or that 0 hangs too.
             self.retract(*function, |rule| {
@@ -280,6 +277,18 @@ impl Contract {
         self.add(api, &learned.clause, Authority::Learned);
         self.learned.push(learned);
         true
+    }
+
+    /// An array that is measured after all may be of any length, and end anyhow.
+    fn loosen(&mut self, function: FunctionId, array: &Place) {
+        self.retract(function, |rule| {
+            rule.place == *array
+                && matches!(
+                    rule.demand,
+                    Demand::Terminated
+                        | Demand::Stated(Constraint::ArrayLen(Amount::Constant(2..)))
+                )
+        });
     }
 
     /// Whether a number is already one array's length, and `array` already has another number for
@@ -324,6 +333,9 @@ impl Contract {
             .iter()
             .all(|rule| rule.place != place)
         {
+            if let Constraint::Len(array) = &constraint {
+                self.loosen(function, array);
+            }
             self.add_rule(
                 function,
                 Rule {

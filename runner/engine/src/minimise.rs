@@ -155,6 +155,16 @@ impl Minimiser<'_, '_> {
         Ok(())
     }
 
+    /// Puts a default object in place of each that need not be special.
+    pub fn objects(&mut self, program: &mut Program) -> Result<()> {
+        for position in (0..program.calls.len()).rev() {
+            if let Some(variant) = self.author.with_default(program, position) {
+                self.attempt(program, variant)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Does without the calls that supply a string or, if `to_null`, any other pointer.
     pub fn links(&mut self, program: &mut Program, to_null: bool) -> Result<()> {
         let api = self.author.api;

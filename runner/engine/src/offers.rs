@@ -98,16 +98,12 @@ pub struct Offers {
 }
 
 impl Offers {
-    /// `defined` are all the functions that exist; only the `callable` ones make offers.
-    pub fn new(
-        api: &Api,
-        callable: &[FunctionId],
-        defined: impl Iterator<Item = FunctionId>,
-    ) -> Self {
+    /// Programs may point to the `pointable` functions; only the `callable` ones make offers.
+    pub fn new(api: &Api, callable: &[FunctionId], pointable: &[FunctionId]) -> Self {
         let (mut offers, mut names) = (Self::default(), FxHashMap::<&str, u32>::default());
         offers.by_function.resize(api.functions.len(), Vec::new());
         offers.wants.resize(api.functions.len(), None);
-        defined.for_each(|function| {
+        pointable.iter().for_each(|&function| {
             offers
                 .functions
                 .entry(api[function].ty)

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use callsmith_api::model::Api;
+use callsmith_api::model::{Api, FunctionId, TypeId};
 use callsmith_core::build::{Builder, Object, Unit, constants_of};
 use callsmith_core::{Error, Result};
 use callsmith_program::stubs::{self, CallbackTable, Frame};
 use callsmith_worker::{Flavor, Image};
-use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
+use rustc_hash::FxHashSet;
 
 use crate::literals::Literals;
 
@@ -28,6 +28,8 @@ pub struct Target {
     pub api: Api,
     pub(crate) frames: Vec<Frame>,
     pub(crate) callbacks: CallbackTable,
+    /// The functions whose type some pointer of the API points to.
+    pub(crate) pointable: Vec<FunctionId>,
     pub(crate) literals: Literals,
     fast: Image,
     sanitized: Arc<OnceLock<Result<Image>>>,
@@ -61,7 +63,7 @@ impl Recipe {
         for unit in &mut units {
             unit.flags.extend(own.iter().map(|&flag| flag.to_owned()));
         }
-        units.par_iter().map(|unit| builder.compile(unit)).collect()
+        builder.compile_each(&units)
     }
 
     /// Links the library's [objects](Recipe::objects) with its call stubs and the glue.
@@ -138,7 +140,13 @@ impl Target {
             .iter()
             .map(|function| Frame::of(&api, &function.signature))
             .collect();
+        let types = (0..api.types.len() as u32).map(TypeId);
+        let targets: FxHashSet<TypeId> = types.filter_map(|ty| api.target(ty)).collect();
         Self {
+            pointable: api
+                .function_ids()
+                .filter(|&function| targets.contains(&api[function].ty))
+                .collect(),
             frames,
             callbacks: CallbackTable::of(&api),
             literals,

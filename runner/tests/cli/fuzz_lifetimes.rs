@@ -5,7 +5,7 @@ use std::fs;
 use crate::fuzz::{bugs, fuzz_for};
 use crate::support::{Project, in_repository};
 
-const EXECUTIONS: &str = "1500000";
+const EXECUTIONS: &str = "3000000";
 
 #[track_caller]
 fn check(library: &str, is_fixed: bool) {

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use callsmith_core::fault::{ASAN_OPTIONS, UBSAN_OPTIONS};
 use callsmith_core::process::Watch;
-use callsmith_core::{Error, Result};
+use callsmith_core::{Error, Result, sandbox};
 use rustix::fs::{MemfdFlags, OFlags, fcntl_setfl, memfd_create};
 use rustix::io::fcntl_dupfd_cloexec;
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -152,11 +152,12 @@ impl Parent {
                 for (source, target) in &inherited {
                     libc::dup2(source.as_raw_fd(), *target);
                 }
-                // Repeatable addresses, which older ASan runtimes need too. Containers may refuse.
-                libc::personality(libc::ADDR_NO_RANDOMIZE as _);
+                // Each forked worker would copy, or split, every huge page that it writes to.
+                libc::prctl(libc::PR_SET_THP_DISABLE, 1, 0, 0, 0);
                 Ok(())
             });
         }
+        sandbox::fix_addresses(&mut command);
         let process = command.spawn()?;
         watch.set(Pid::from_child(&process));
         Ok(Self {

@@ -74,7 +74,7 @@ pub struct Outcome {
     pub comparisons: Vec<Comparison>,
     pub events: Vec<Event>,
     pub probes: Vec<Probe>,
-    /// Comparisons heard, bytes allocated and time slept, as a repeatable stand-in for time.
+    /// Comparisons heard, bytes allocated, system calls and time slept, as a repeatable stand-in for time.
     pub work: u64,
     /// The blocks that nothing points to any more.
     pub leaks: Vec<Block>,

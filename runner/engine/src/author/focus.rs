@@ -1,11 +1,12 @@
 //! The buffers that a run of mutants can dwell on.
 
 use callsmith_api::contract::Constraint;
-use callsmith_api::model::TypeKind;
+use callsmith_api::model::{TypeId, TypeKind};
 use callsmith_program::{Channel, Program, Value};
 
 use super::Author;
 use crate::contract::Rule;
+use crate::plan::Style;
 use crate::spot::{self, Spot};
 
 /// A buffer that a run of mutants all change, and nothing else.
@@ -103,7 +104,16 @@ impl Author<'_> {
         match focus {
             Focus::World(channel) => self.change_world(program, *channel, donor),
             Focus::Argument { position, spot } => {
-                self.change_contents(program.call_mut(*position), spot, donor)
+                let call = program.call_mut(*position);
+                let is_text =
+                    self.api.target(spot.ty) == Some(TypeId::CHAR) && self.style == Style::Library;
+                match (is_text && self.dice.one_in(2))
+                    .then(|| self.untried_string(call.function, spot.argument))
+                    .flatten()
+                {
+                    Some(string) => self.set_contents(call, spot, [string, b"\0"].concat()),
+                    None => self.change_contents(call, spot, donor),
+                }
             }
         }
     }

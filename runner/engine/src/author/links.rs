@@ -206,6 +206,13 @@ impl Author<'_> {
         sort: Sort,
         need: Need,
     ) -> Option<Value> {
+        if need == Need::Made
+            && !self.defaults.is_empty()
+            && self.dice.one_in(3)
+            && let Some(link) = self.add_default(draft, sort)
+        {
+            return Some(link);
+        }
         let suiting = self.offers.suiting(sort);
         let draws =
             [self.dice.bits(), self.dice.bits(), self.dice.bits()].map(|bits| bits as usize >> 8);

@@ -5,6 +5,7 @@
 
 mod bytes;
 mod calls;
+mod defaults;
 mod dice;
 mod family;
 mod focus;
@@ -27,6 +28,7 @@ use std::sync::Arc;
 use callsmith_api::model::{Api, FunctionId};
 use callsmith_core::seeds::Seed;
 use callsmith_program::{Call, Channel, Program};
+use rustc_hash::FxHashMap;
 
 pub use dice::Dice;
 pub use focus::Focus;
@@ -37,7 +39,7 @@ pub use values::object;
 
 use crate::contract::Contract;
 use crate::literals::Literals;
-use crate::offers::Offers;
+use crate::offers::{Offers, Sort};
 use crate::plan::{Plan, Style};
 use crate::target::Target;
 
@@ -63,7 +65,10 @@ pub struct Author<'a> {
     seeds: &'a [Seed],
     literals: &'a Literals,
     havoc: bytes::Havoc,
+    defaults: FxHashMap<Sort, defaults::DefaultObject>,
     products: pieces::Products,
+    /// How many of the literal strings each argument has been given.
+    strings_tried: FxHashMap<(FunctionId, u8), usize>,
     recipes: recipes::Recipes,
 }
 
@@ -101,11 +106,7 @@ impl<'a> Author<'a> {
             style: plan.style,
             entry: plan.entry,
             contract,
-            offers: Offers::new(
-                api,
-                &callable,
-                api.function_ids().filter(|&function| is_defined(function)),
-            ),
+            offers: Offers::new(api, &callable, &defined(&target.pointable)),
             callable,
             dice: Dice::new(plan.seed),
             tokens: plan.tokens.to_vec(),
@@ -119,6 +120,8 @@ impl<'a> Author<'a> {
             seeds: plan.seeds,
             literals: &target.literals,
             havoc: bytes::havoc(),
+            strings_tried: FxHashMap::default(),
+            defaults: FxHashMap::default(),
             products: pieces::Products::default(),
             recipes: recipes::Recipes::default(),
         }

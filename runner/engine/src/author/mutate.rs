@@ -29,6 +29,15 @@ impl Author<'_> {
                 match self.dice.below(12) {
                     0..=4 => self.add_call(program),
                     5 | 6 => self.splice(program, donor),
+                    7 if self.dice.one_in(2)
+                        && let Some(mut plainer) = {
+                            let position = self.dice.below(calls);
+                            self.with_default(program, position)
+                        } =>
+                    {
+                        self.repair_changes(&mut plainer, program);
+                        *program = plainer;
+                    }
                     7 => self.swap_calls(program),
                     8 | 9 => self.drop_call(program),
                     _ => {

@@ -2,17 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use callsmith_api::model::FunctionId;
+
 use super::Author;
 
 /// Output is told apart by its first bytes, so that a common format does not crowd out a rare one.
 const SIGNATURE: usize = 2;
+const SENTENCE: usize = 10;
 const MOST_FORMATS: usize = 48;
 const MOST_OF_A_FORMAT: usize = 32;
 
 #[derive(Default)]
 pub struct Products(BTreeMap<Vec<u8>, Vec<Vec<u8>>>);
 
-impl Author<'_> {
+impl<'a> Author<'a> {
     pub fn keep_product(&mut self, product: &[u8]) {
         let (formats, signature) = (
             &mut self.products.0,
@@ -42,6 +45,20 @@ impl Author<'_> {
             .flatten()
             .max_by_key(|products| products.len().min(4))?;
         self.dice.pick(products).map(Vec::as_slice)
+    }
+
+    /// The next of the library's longer strings that an argument has not been given yet. Among
+    /// them is mostly some whole sentence of the language that the library reads.
+    pub(super) fn untried_string(
+        &mut self,
+        function: FunctionId,
+        argument: u8,
+    ) -> Option<&'a [u8]> {
+        let tried = self.strings_tried.entry((function, argument)).or_default();
+        let untried = self.literals.strings.get(*tried..)?;
+        let next = untried.iter().position(|string| string.len() >= SENTENCE);
+        *tried += next.unwrap_or(untried.len()) + 1;
+        Some(&untried[next?])
     }
 
     pub(super) fn token(&mut self) -> &[u8] {

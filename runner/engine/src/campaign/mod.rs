@@ -86,7 +86,9 @@ impl<'a> Campaign<'a> {
         );
         let mut search = Search::new(author, lab);
         if plan.style == Style::Library {
-            crate::learn::set_up::survey(&mut search.bench(Build::Fast, search.time_limit))?;
+            let bench = &mut search.bench(Build::Fast, search.time_limit);
+            crate::learn::set_up::survey(bench)?;
+            crate::learn::defaults::survey(bench)?;
         }
         Ok(Self {
             search,

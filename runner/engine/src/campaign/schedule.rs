@@ -37,6 +37,8 @@ pub struct Entry {
     pub lenient: bool,
     /// It leaves a pointer to a freed block, which only the sanitizers see its mutants follow.
     pub dangles: bool,
+    /// It ends at a failed `assert`, as most of its mutants will.
+    pub refused: bool,
     /// It needs more than the usual time.
     pub slow: bool,
     /// The revision of the contract that it is known to keep to.
@@ -67,8 +69,10 @@ impl Entry {
 
     fn weight(&self) -> u64 {
         let [edges, counts, distances] = self.held.map(u64::from);
-        if edges > 0 || self.dangles && distances > 0 {
-            12 + edges.min(4)
+        if self.refused {
+            (edges + counts).min(1)
+        } else if edges > 0 || self.dangles && distances > 0 {
+            12 + edges.min(4) + 2 * (edges / 4).isqrt()
         } else {
             counts.min(3) + distances.min(2)
         }

@@ -211,6 +211,8 @@ impl<'a> Search<'a> {
             {
                 let entry = Entry {
                     lenient,
+                    refused: self.author.style == Style::Library
+                        && outcome.crash().is_some_and(|crash| crash.asserted),
                     slow: time_limit > self.time_limit,
                     ..Entry::default()
                 };
@@ -341,6 +343,7 @@ impl<'a> Search<'a> {
             bold: false,
             repairs: true,
         };
+        minimiser.objects(program)?;
         minimiser.calls(program)?;
         minimiser.buffers(program, if is_library { 2 } else { 128 })
     }

@@ -7,6 +7,7 @@
 pub mod bounds;
 pub mod cast;
 pub mod cycle;
+pub mod defaults;
 pub mod fairness;
 pub mod files;
 pub mod lifetime;
@@ -150,17 +151,8 @@ impl Accident {
         self.trial.outcome.edges.iter().filter(is_missed).count()
     }
 
-    /// The parts of every call that `test` picks, with the call's position, the last call first.
     pub fn parts(&self, api: &Api, test: impl Fn(&Spot, &Value) -> bool) -> Vec<(usize, Spot)> {
-        let calls = self.program.calls.iter().enumerate().rev();
-        let all = calls.flat_map(|(position, call)| {
-            spot::all(api, call)
-                .into_iter()
-                .map(move |part| (position, part))
-        });
-        all.filter(|(_, (spot, value))| test(spot, value))
-            .map(|(position, (spot, _))| (position, spot))
-            .collect()
+        parts(api, &self.program, test)
     }
 }
 
@@ -352,6 +344,19 @@ impl<'a> Bench<'_, 'a> {
         }
         format!("`{name}` of `{}`", function.name)
     }
+}
+
+/// The parts of every call that `test` picks, with the call's position, the last call first.
+fn parts(api: &Api, program: &Program, test: impl Fn(&Spot, &Value) -> bool) -> Vec<(usize, Spot)> {
+    let calls = program.calls.iter().enumerate().rev();
+    let all = calls.flat_map(|(position, call)| {
+        spot::all(api, call)
+            .into_iter()
+            .map(move |part| (position, part))
+    });
+    all.filter(|(_, (spot, value))| test(spot, value))
+        .map(|(position, (spot, _))| (position, spot))
+        .collect()
 }
 
 /// `program` with one value replaced, and not repaired.

@@ -3,16 +3,16 @@
 
 use callsmith_api::model::{Api, TypeId, TypeKind};
 use callsmith_core::Result;
-use callsmith_program::{Object, Value};
+use callsmith_program::{Object, Program, Value};
 
-use super::{Accident, Bench, with_number, with_value};
+use super::{Accident, Bench, parts, with_number, with_value};
 use crate::spot::{self, Spot};
 
 const DEEPEST_SPELLED: usize = 4;
 const STAND_INS: [i128; 6] = [0, 70, 5000, 1 << 30, -1, 3];
 
 /// Brings the parts of structs that are all zero into view. The program means the same.
-fn spell_out(api: &Api, accident: &mut Accident) {
+pub fn spell_out(api: &Api, program: &mut Program) {
     let is_folded = |spot: &Spot, value: &Value| {
         let is_aggregate = matches!(
             api[spot.ty].kind,
@@ -26,9 +26,9 @@ fn spell_out(api: &Api, accident: &mut Accident) {
         *value == Value::Zero && is_aggregate && api[spot.ty].size > 0
     };
     for _ in 0..DEEPEST_SPELLED {
-        for (position, spot) in accident.parts(api, is_folded) {
+        for (position, spot) in parts(api, program, is_folded) {
             spot.set(
-                &mut accident.program.call_mut(position).args,
+                &mut program.call_mut(position).args,
                 spot::spelled_out(api, spot.ty),
             );
         }
@@ -38,7 +38,7 @@ fn spell_out(api: &Api, accident: &mut Accident) {
 /// Each change is kept if the program still faults at the same place.
 pub fn unlink(bench: &mut Bench<'_, '_>, accident: &mut Accident) -> Result<()> {
     let api = bench.api;
-    spell_out(api, accident);
+    spell_out(api, &mut accident.program);
     for (position, spot) in accident.parts(api, |spot, value| match value {
         Value::Link(_) => !spot.edited,
         // A struct behind a `void *` was only a guess.

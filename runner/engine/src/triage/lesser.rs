@@ -67,6 +67,7 @@ impl Triage {
             let unfair = match bench.author.style {
                 Style::Library => {
                     learn::ownership::watch(&mut bench.on(Build::Fast), &lawful)?;
+                    learn::unlink::spell_out(bench.api, &mut lawful);
                     learn::fairness::explain(bench, &lawful, wanted.0, &mut |bench, variant| {
                         has_fault(bench.lab, variant)
                     })?

@@ -14,6 +14,8 @@ use crate::outcome::{Crash, End, Event, Mode, Outcome};
 use crate::shared::{REPLY_BYTES, descriptor};
 
 const MOST_BLOCK_EVENTS: usize = 4096;
+/// What a new process adds to [`Outcome::work`].
+const RESTART_WORK: u64 = 200_000;
 /// The exit status of a worker that cannot go on.
 const BROKEN: i32 = 125;
 
@@ -162,6 +164,7 @@ fn report() {
     let (serving, control) = (SERVING.get(), &shared().control);
     let (mode, outcome) = (serving.mode, &mut serving.outcome);
     world::end_program();
+    outcome.work += u64::from(spoiled()) * RESTART_WORK;
     outcome.log_end = sanitizer::log_size();
     let logged = std::mem::replace(&mut serving.log_end, outcome.log_end) != outcome.log_end;
     // An abort is how many libraries reject input, so what led up to it is worth keeping.

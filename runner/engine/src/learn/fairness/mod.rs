@@ -16,7 +16,6 @@ use numbers::numbers;
 use objects::{is_made_up_state, is_of_another_family};
 
 use crate::contract::{Authority, Rule};
-use crate::lab::Build;
 use crate::learn::bounds::Array;
 use crate::learn::ownership::Census;
 use crate::learn::{Accident, Bench, Explanation, with_number, with_value};
@@ -47,7 +46,7 @@ pub fn explain(
     if let Some(evidence) = arguments(bench, program, kind, recurs)? {
         return Ok(Some(evidence));
     }
-    if let Some(evidence) = origins::explain(bench, program, &census, kind)? {
+    if let Some(evidence) = origins::explain(bench, program, &census, kind, recurs)? {
         return Ok(Some(evidence));
     }
     match unusable::special_string(bench, program, kind)? {
@@ -56,23 +55,14 @@ pub fn explain(
     }
 }
 
-/// Whether the last call returns with no fault under the sanitizers, if it runs at all.
-fn runs_cleanly(bench: &mut Bench<'_, '_>, program: &Program) -> Result<Option<bool>> {
-    let outcome = bench.on(Build::Sanitized).run(program)?.outcome;
-    Ok(outcome
-        .ran(program.calls.len() - 1)
-        .then(|| outcome.crash().is_none()))
-}
-
 /// Whether a minimal call is given no data to speak of, so that its fault cannot lie in any.
-fn is_bare(call: &Call) -> bool {
-    let mut holds_data = |value: &Value| {
-        spot::bytes(value).is_some_and(|bytes| bytes.iter().filter(|&&byte| byte != 0).count() > 1)
-    };
-    !call
-        .args
-        .iter()
-        .any(|value| spot::any_inside(value, &mut holds_data))
+fn is_bare(api: &Api, call: &Call) -> bool {
+    !spot::all(api, call).into_iter().any(|(spot, value)| {
+        spot.element(api, value)
+            .is_some_and(|element| api[element].size == 1)
+            && spot::bytes(value)
+                .is_some_and(|bytes| bytes.iter().filter(|&&byte| byte != 0).count() > 1)
+    })
 }
 
 /// An argument of any of the calls that no caller would pass.
@@ -166,7 +156,7 @@ fn arguments(
                     }
                     "is a `void *` of no stated size, whose real type the header does not give"
                 }
-                Value::Object(object) if is_made_up_state(bench, call, &spot, object) => {
+                Value::Object(object) if is_made_up_state(bench, call, &spot, object, kind) => {
                     "is a struct with pointers in it that the library did not set up"
                 }
                 _ => continue,
@@ -234,34 +224,47 @@ pub fn short_array(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanatio
         }
         None => spot::is_text(bench.api, element) && !array.is_output(bench.api, &accident.crash),
     };
-    // What a call stores through a `void *` often depends on a selector, which can pass for a length.
-    let measure = bench.author.contract.measure(call.function, &array.spot);
-    let mut numbers = spot::integers(bench.api, call).into_iter();
-    let learned = measure.filter(|rule| rule.authority != Authority::Written);
-    let is_told =
-        match learned.and_then(|rule| numbers.find(|(number, _)| number.is_at(&rule.place))) {
-            Some((number, count))
-                if is_told
-                    && accident.crash.write
-                    && bench.api.target(array.spot.ty) == Some(TypeId::VOID) =>
-            {
-                let mut longer = with_number(
-                    bench.api,
-                    &accident.program,
-                    array.position,
-                    &number,
-                    count + 1000,
-                );
-                array.overflows(bench, &mut longer)?
-            }
-            _ => is_told,
-        };
+    let is_told = is_told && counts_elements(bench, accident, &array)?;
     Ok((!is_told).then(|| {
         format!(
             "{} is shorter than the call needs, by a rule that could not be measured.",
             bench.name(call, &array.spot)
         )
     }))
+}
+
+/// Whether the number that was learned as an array's length is one. It may count larger things,
+/// such as pixels, or select what is stored through a `void *`.
+fn counts_elements(bench: &mut Bench<'_, '_>, accident: &Accident, array: &Array) -> Result<bool> {
+    const MORE: i128 = 256;
+    const SLACK: usize = 32;
+    let (api, call) = (bench.api, &accident.program.calls[array.position]);
+    let measure = bench.author.contract.measure(call.function, &array.spot);
+    let learned = measure.filter(|rule| rule.authority != Authority::Written);
+    let mut numbers = spot::integers(api, call).into_iter();
+    let Some((number, count)) =
+        learned.and_then(|rule| numbers.find(|(number, _)| number.is_at(&rule.place)))
+    else {
+        return Ok(true);
+    };
+    let mut larger = with_number(
+        api,
+        &accident.program,
+        array.position,
+        &number,
+        count + MORE,
+    );
+    let mut blank = larger.clone();
+    if let Some(bytes) = array
+        .spot
+        .get_mut(&mut blank.call_mut(array.position).args)
+        .and_then(spot::bytes_mut)
+    {
+        *bytes = vec![0; (count + MORE).clamp(0, 1 << 20) as usize + SLACK];
+    }
+    let is_stored = accident.crash.write && api.target(array.spot.ty) == Some(TypeId::VOID);
+    Ok(!array.overflows(bench, &mut blank)?
+        && (!is_stored || array.overflows(bench, &mut larger)?))
 }
 
 /// Whether a callback returns something or is given memory to fill.

@@ -26,7 +26,7 @@ pub(super) fn numbers(
             continue;
         };
         let mut complaint = None;
-        for number in ordinary(api, &spot, bits).into_iter().flatten() {
+        for number in ordinary(api, &spot, bits, kind).into_iter().flatten() {
             complaint =
                 Some("is an extreme or undeclared value, and the fault goes with an ordinary one");
             if recurs(bench, &with_number(api, program, position, &spot, number))? {
@@ -124,7 +124,7 @@ pub(super) fn is_unchecked(
 }
 
 /// Ordinary stand-ins for a number that is not ordinary.
-pub(super) fn ordinary(api: &Api, spot: &Spot, bits: u64) -> Option<Vec<i128>> {
+pub(super) fn ordinary(api: &Api, spot: &Spot, bits: u64, kind: Kind) -> Option<Vec<i128>> {
     let width = spot.width(api);
     if api[spot.ty].kind == TypeKind::Float {
         let number = if width == 32 {
@@ -132,8 +132,9 @@ pub(super) fn ordinary(api: &Api, spot: &Spot, bits: u64) -> Option<Vec<i128>> {
         } else {
             f64::from_bits(bits)
         };
-        let is_ordinary =
-            number == 0.0 || (1.0 / ORDINARY as f64..ORDINARY as f64).contains(&number);
+        // A float that is zero is the usual source of an infinity.
+        let is_ordinary = number == 0.0 && kind != Kind::UndefinedBehavior
+            || (1.0 / ORDINARY as f64..ORDINARY as f64).contains(&number);
         return (!is_ordinary).then(|| vec![crate::author::float_bits(1.0, width).into()]);
     }
     let (number, enumerators) = (

@@ -1,5 +1,6 @@
 //! Handles and structs that no caller would pass.
 
+use callsmith_core::fault::Kind;
 use callsmith_program::{Call, Link, Object, Program, Value};
 
 use crate::learn::Bench;
@@ -44,12 +45,13 @@ pub(super) fn is_of_another_family(
 }
 
 /// Whether the program made up what only the library's own set-up keeps consistent: a struct that
-/// some call sets up, or one with a pointer to something of no stated size.
+/// some call sets up, or one with a pointer to something of no stated size, or to no array at all.
 pub(super) fn is_made_up_state(
     bench: &Bench<'_, '_>,
     call: &Call,
     spot: &Spot,
     object: &Object,
+    kind: Kind,
 ) -> bool {
     let (api, contract) = (bench.api, &bench.author.contract);
     let is_unmeasured = |(inner, value): &(Spot, &Value)| match value {
@@ -59,6 +61,14 @@ pub(super) fn is_made_up_state(
                 && held.element != object.element
                 && !spot::is_text(api, held.element)
                 && contract.measure(call.function, inner).is_none()
+        }
+        Value::Zero => {
+            inner.is_within(spot)
+                && api
+                    .target(inner.ty)
+                    .is_some_and(|target| api.is_plain(target))
+                && matches!(kind, Kind::Segv | Kind::NullDereference)
+                && !bench.author.is_maker(call.function, spot, object.element)
         }
         _ => false,
     };

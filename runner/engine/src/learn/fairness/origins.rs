@@ -7,7 +7,7 @@ use callsmith_core::fault::Kind;
 use callsmith_program::{Call, Link, Origin, Program};
 use regex::Regex;
 
-use super::{ATTEMPTS, is_bare};
+use super::{ATTEMPTS, Recurs, is_bare};
 use crate::lab::Build;
 use crate::learn::ownership::Census;
 use crate::learn::{Bench, Explanation};
@@ -18,6 +18,7 @@ pub(super) fn explain(
     program: &Program,
     census: &Census,
     kind: Kind,
+    recurs: Recurs<'_>,
 ) -> Explanation {
     if let Some(evidence) = after_an_error(bench, program, census) {
         return Ok(Some(evidence));
@@ -30,7 +31,7 @@ pub(super) fn explain(
             );
             let complaint = if is_static(bench, program, census, (position, &spot), link, kind)? {
                 "is one of the library's static objects, and the fault goes with one from the heap"
-            } else if is_of_another_kind(bench, program, (position, &spot), link)? {
+            } else if is_of_another_kind(bench, program, (position, &spot), link, recurs)? {
                 "is of another kind than the function is named for, and the fault goes with one of that kind"
             } else {
                 continue;
@@ -113,12 +114,13 @@ fn is_of_another_kind(
     program: &Program,
     (position, spot): (usize, &Spot),
     link: &Link,
+    recurs: Recurs<'_>,
 ) -> callsmith_core::Result<bool> {
     let (api, call) = (bench.api, &program.calls[position]);
     let Some(supplier) = program
         .position(link.call)
         .map(|at| &program.calls[at])
-        .filter(|supplier| is_bare(supplier))
+        .filter(|supplier| is_bare(api, supplier))
     else {
         return Ok(false);
     };
@@ -162,7 +164,9 @@ fn is_of_another_kind(
             else {
                 break;
             };
-            if super::runs_cleanly(bench, &variant)? == Some(true) {
+            if !recurs(bench, &variant)?
+                && bench.run(&variant)?.outcome.ran(variant.calls.len() - 1)
+            {
                 return Ok(true);
             }
         }

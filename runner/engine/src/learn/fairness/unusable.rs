@@ -2,10 +2,11 @@
 //! does not show.
 
 use callsmith_api::model::TypeId;
+use callsmith_core::Result;
 use callsmith_core::fault::Kind;
 use callsmith_program::{Object, Program, Value};
 
-use super::{is_bare, runs_cleanly};
+use super::is_bare;
 use crate::lab::Build;
 use crate::learn::{Bench, Explanation, with_value};
 use crate::spot::{self, Spot};
@@ -68,7 +69,9 @@ pub(super) fn never_returns(
     kind: Kind,
 ) -> Explanation {
     let Some(call) = program.calls.last().filter(|call| {
-        kind.is_memory_fault() && is_bare(call) && bench.author.objects(call).next().is_some()
+        kind.is_memory_fault()
+            && is_bare(bench.api, call)
+            && bench.author.objects(call).next().is_some()
     }) else {
         return Ok(None);
     };
@@ -93,4 +96,12 @@ pub(super) fn never_returns(
             bench.api[call.function].name
         )
     }))
+}
+
+/// Whether the last call returns with no fault under the sanitizers, if it runs at all.
+fn runs_cleanly(bench: &mut Bench<'_, '_>, program: &Program) -> Result<Option<bool>> {
+    let outcome = bench.on(Build::Sanitized).run(program)?.outcome;
+    Ok(outcome
+        .ran(program.calls.len() - 1)
+        .then(|| outcome.crash().is_none()))
 }
