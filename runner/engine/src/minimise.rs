@@ -8,6 +8,9 @@ use crate::author::{Author, object, remove_call};
 use crate::learn::{with_number, with_value};
 use crate::spot::{self, Spot};
 
+/// A buffer is left as it is once repair has undone this many cuts.
+const MOST_UNDONE: usize = 8;
+
 /// Says whether a smaller program is as good.
 pub type Keeps<'k> = &'k mut dyn FnMut(&Program) -> Result<bool>;
 
@@ -141,13 +144,15 @@ impl Minimiser<'_, '_> {
         count: impl Fn(&Program) -> usize,
         remove: impl Fn(&mut Program, std::ops::Range<usize>),
     ) -> Result<()> {
-        let mut piece = count(program);
-        while piece >= finest.max(1) && self.budget > 0 {
+        let (mut piece, mut undone) = (count(program), 0);
+        while piece >= finest.max(1) && self.budget > 0 && undone < MOST_UNDONE {
             let mut end = count(program);
-            while end > 0 && self.budget > 0 {
+            while end > 0 && self.budget > 0 && undone < MOST_UNDONE {
+                let budget = self.budget;
                 let (start, mut variant) = (end.saturating_sub(piece), program.clone());
                 remove(&mut variant, start..end);
                 self.attempt(program, variant)?;
+                undone += usize::from(self.budget == budget);
                 end = start.min(count(program));
             }
             piece = (piece / 2).min(count(program));

@@ -4,6 +4,7 @@ use callsmith_program::{Call, CallId, Link, Origin, Value};
 use smallvec::SmallVec;
 
 use super::Author;
+use crate::spot::{self, Spot};
 
 /// Objects are told apart by the call and the argument that they come from.
 type Member = (CallId, Origin);
@@ -63,6 +64,21 @@ impl Author<'_> {
             Value::Link(link) if want.pointer && want.is_object(self.api) => Some((index, &**link)),
             _ => None,
         })
+    }
+
+    /// The same, with those that lie behind a pointer or in a struct.
+    pub fn objects_within<'c>(&self, call: &'c Call) -> Vec<(Spot, &'c Link)> {
+        let parts = spot::all(self.api, call).into_iter();
+        let objects = parts.filter_map(|(spot, value)| {
+            let sort = self.offers.sort_at(self.api, call.function, &spot);
+            match value {
+                Value::Link(link) if sort.pointer && sort.is_object(self.api) => {
+                    Some((spot, &**link))
+                }
+                _ => None,
+            }
+        });
+        objects.collect()
     }
 
     /// Each pair of objects that a call of `calls` is given, with the call's position, their

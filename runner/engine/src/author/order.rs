@@ -249,6 +249,8 @@ impl Author<'_> {
                 return Some(position);
             }
             families.note(self, call);
+            // A call may both take an object over and free it.
+            let owned_before = owns.len();
             for rule in self
                 .contract
                 .of(call.function)
@@ -269,7 +271,11 @@ impl Author<'_> {
                 let is_borrowed = object.origin == Origin::Result
                     && function_of(object)
                         .is_some_and(|function| self.contract.of(function).borrowed);
-                if is_borrowed || owns.iter().any(|(_, owned)| is_same_link(owned, object)) {
+                if is_borrowed
+                    || owns[..owned_before]
+                        .iter()
+                        .any(|(_, owned)| is_same_link(owned, object))
+                {
                     return Some(position);
                 }
                 if let Constraint::TakenBy(holder) = constraint {

@@ -4,6 +4,7 @@ use callsmith_api::contract::Constraint;
 use callsmith_api::model::TypeKind;
 use callsmith_core::fault::Kind;
 use callsmith_program::Value;
+use callsmith_program::typing::callback_signature;
 
 use super::{Accident, Bench, Explanation, POISON, poisoned, with_value};
 use crate::plan::Style;
@@ -53,10 +54,13 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
             _ => {}
         }
     }
-    let asserted = |(_, spot): &(usize, Spot)| {
-        accident.crash.asserted
-            || bench.author.style == Style::Library
-            || is_opaque(bench, accident, spot)
+    // An abort may follow from an earlier call's missing handler, but hardly from its other NULLs.
+    let asserted = |(position, spot): &(usize, Spot)| match bench.author.style {
+        _ if accident.crash.asserted => true,
+        Style::Library => {
+            *position == accident.position() || callback_signature(api, spot.ty).is_some()
+        }
+        Style::Case => is_opaque(bench, accident, spot),
     };
     let suspects = if kind == Kind::Abort {
         suspects.into_iter().filter(asserted).collect()

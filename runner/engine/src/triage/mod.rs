@@ -293,7 +293,7 @@ impl Triage {
             learn::ownership::watch(&mut bench.on(Build::Fast), &before)?;
             if !bench.author.is_lawful(&accident.program) {
                 return Ok(Some(
-                    "The program frees or gives away an object that another object owns."
+                    "The program breaks a rule that its own earlier calls have shown, such as who owns an object."
                         .to_owned(),
                 ));
             }

@@ -247,6 +247,21 @@ fn counts_elements(bench: &mut Bench<'_, '_>, accident: &Accident, array: &Array
     else {
         return Ok(true);
     };
+    // As with `fread`, the length may be the product of two neighbours.
+    let is_factor = |(other, value): (Spot, i128)| {
+        other.ty == number.ty
+            && other.path.is_empty()
+            && other.argument.abs_diff(number.argument) == 1
+            && value > 1
+            && bench
+                .author
+                .contract
+                .rules_at(call.function, &other)
+                .all(|rule| rule.measured().is_none_or(|place| array.spot.is_at(place)))
+    };
+    if accident.crash.write && spot::integers(api, call).into_iter().any(is_factor) {
+        return Ok(false);
+    }
     let mut larger = with_number(
         api,
         &accident.program,

@@ -1,13 +1,15 @@
 //! Numbers that no caller would pass.
 
 use super::Recurs;
+use crate::author::float_bits;
 use crate::lab::Build;
 use crate::learn::{Bench, Explanation, with_number};
 use crate::spot::{self, Spot};
+use callsmith_api::contract::Constraint;
 use callsmith_api::model::{Api, TypeKind};
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
-use callsmith_program::Program;
+use callsmith_program::{Program, Value};
 
 /// Larger integers and floats, and negative integers, are extreme.
 const ORDINARY: i128 = 1 << 16;
@@ -21,12 +23,32 @@ pub(super) fn numbers(
     recurs: Recurs<'_>,
 ) -> Explanation {
     let (api, call) = (bench.api, &program.calls[position]);
+    if kind == Kind::UndefinedBehavior && is_degenerate(bench, program, position, recurs)? {
+        let name = &api[call.function].name;
+        return Ok(Some(format!(
+            "`{name}` is given floats that are zero, and the fault goes when they are not."
+        )));
+    }
+    for (spot, value) in spot::all(api, call) {
+        let is_bounded = |constraint: &Constraint| {
+            matches!(constraint, Constraint::NonZero | Constraint::Range(..))
+        };
+        if matches!(value, Value::Link(_))
+            && (api[spot.ty].kind == TypeKind::Float
+                || bench.author.contract.has(call.function, &spot, is_bounded))
+        {
+            let name = bench.name(call, &spot);
+            return Ok(Some(format!(
+                "{name} is passed on from another call without a look at its value."
+            )));
+        }
+    }
     for spot in spot::numbers(api, call) {
         let Some(bits) = spot.read_bits(api, &call.args) else {
             continue;
         };
         let mut complaint = None;
-        for number in ordinary(api, &spot, bits, kind).into_iter().flatten() {
+        for number in ordinary(api, &spot, bits).into_iter().flatten() {
             complaint =
                 Some("is an extreme or undeclared value, and the fault goes with an ordinary one");
             if recurs(bench, &with_number(api, program, position, &spot, number))? {
@@ -71,6 +93,24 @@ pub(super) fn numbers(
         }
     }
     Ok(None)
+}
+
+/// Zeros are the usual source of an infinity, or of a value that is no number.
+fn is_degenerate(
+    bench: &mut Bench<'_, '_>,
+    program: &Program,
+    position: usize,
+    recurs: Recurs<'_>,
+) -> Result<bool> {
+    let (api, call) = (bench.api, &program.calls[position]);
+    let mut variant = program.clone();
+    for (spot, index) in spot::numbers(api, call).into_iter().zip(0..) {
+        if api[spot.ty].kind == TypeKind::Float && spot.read_bits(api, &call.args) == Some(0) {
+            let bits = float_bits(0.3 + f64::from(index % 7) / 50.0, spot.width(api));
+            spot.write(api, &mut variant.call_mut(position).args, bits.into());
+        }
+    }
+    Ok(variant != *program && !recurs(bench, &variant)?)
 }
 
 /// Whether a fault comes with every larger value of a number, and not with a small one: the
@@ -124,7 +164,7 @@ pub(super) fn is_unchecked(
 }
 
 /// Ordinary stand-ins for a number that is not ordinary.
-pub(super) fn ordinary(api: &Api, spot: &Spot, bits: u64, kind: Kind) -> Option<Vec<i128>> {
+pub(super) fn ordinary(api: &Api, spot: &Spot, bits: u64) -> Option<Vec<i128>> {
     let width = spot.width(api);
     if api[spot.ty].kind == TypeKind::Float {
         let number = if width == 32 {
@@ -132,10 +172,9 @@ pub(super) fn ordinary(api: &Api, spot: &Spot, bits: u64, kind: Kind) -> Option<
         } else {
             f64::from_bits(bits)
         };
-        // A float that is zero is the usual source of an infinity.
-        let is_ordinary = number == 0.0 && kind != Kind::UndefinedBehavior
-            || (1.0 / ORDINARY as f64..ORDINARY as f64).contains(&number);
-        return (!is_ordinary).then(|| vec![crate::author::float_bits(1.0, width).into()]);
+        let is_ordinary =
+            number == 0.0 || (1.0 / ORDINARY as f64..ORDINARY as f64).contains(&number);
+        return (!is_ordinary).then(|| vec![float_bits(1.0, width).into()]);
     }
     let (number, enumerators) = (
         callsmith_program::typing::integer(api, spot.ty, spot.bits, bits),

@@ -13,6 +13,8 @@ use crate::learn::ownership::Census;
 use crate::learn::{Bench, Explanation};
 use crate::spot::Spot;
 
+const FUNCTIONS_OF_A_KIND: usize = 3;
+
 pub(super) fn explain(
     bench: &mut Bench<'_, '_>,
     program: &Program,
@@ -24,15 +26,11 @@ pub(super) fn explain(
         return Ok(Some(evidence));
     }
     for (position, call) in program.calls.iter().enumerate().rev() {
-        for (argument, link) in bench.author.objects(call).collect::<Vec<_>>() {
-            let spot = Spot::argument(
-                argument.into(),
-                call.argument_type(bench.api, argument.into()),
-            );
+        for (spot, link) in bench.author.objects_within(call) {
             let complaint = if is_static(bench, program, census, (position, &spot), link, kind)? {
                 "is one of the library's static objects, and the fault goes with one from the heap"
             } else if is_of_another_kind(bench, program, (position, &spot), link, recurs)? {
-                "is of another kind than the function is named for, and the fault goes with one of that kind"
+                "is of another kind than the function is named for"
             } else {
                 continue;
             };
@@ -83,6 +81,7 @@ fn is_static(
         (census.linked(program, link)).map(|address| census.block(address).is_none())
     };
     if link.origin != Origin::Result
+        || !spot.path.is_empty()
         || !(kind.is_memory_fault() || kind == Kind::Timeout)
         || is_off_the_heap(census, program, link) != Some(true)
     {
@@ -117,16 +116,12 @@ fn is_of_another_kind(
     recurs: Recurs<'_>,
 ) -> callsmith_core::Result<bool> {
     let (api, call) = (bench.api, &program.calls[position]);
-    let Some(supplier) = program
-        .position(link.call)
-        .map(|at| &program.calls[at])
-        .filter(|supplier| is_bare(api, supplier))
-    else {
+    let Some(supplier) = program.position(link.call).map(|at| &program.calls[at]) else {
         return Ok(false);
     };
     let sort = bench.author.offers.sort_at(api, call.function, spot);
     let offers = &bench.author.offers;
-    let constructors: Vec<FunctionId> = (offers.suiting(sort).iter())
+    let mut constructors: Vec<FunctionId> = (offers.suiting(sort).iter())
         .filter(|offer| {
             offer.made
                 && offer.origin == Origin::Result
@@ -147,31 +142,33 @@ fn is_of_another_kind(
             .or(api[sort.ty].spelling.as_deref())
             .unwrap_or_default(),
     );
+    // A constructor that is given data may make any kind, unless its name is that of one.
+    let is_a_kind = |word: &String| {
+        let named = offers
+            .takers(sort)
+            .iter()
+            .filter(|&&taker| words_of(taker).contains(word));
+        !kinds.contains(word) && !type_words.contains(word) && named.count() >= FUNCTIONS_OF_A_KIND
+    };
+    if !(is_bare(api, supplier) || common.iter().any(is_a_kind)) {
+        return Ok(false);
+    }
     kinds.retain(|word| !common.contains(word) && !type_words.contains(word));
-    for constructor in constructors {
-        let attempts = if words_of(constructor)
+    constructors.retain(|&constructor| {
+        words_of(constructor)
             .iter()
             .any(|word| kinds.contains(word))
+    });
+    for &constructor in constructors.iter().cycle().take(4 * ATTEMPTS) {
+        if let Some(variant) = bench
+            .author
+            .with_new(program, position, spot, Some(constructor))
+            && recurs(bench, &variant)?
         {
-            2 * ATTEMPTS
-        } else {
-            0
-        };
-        for _ in 0..attempts {
-            let Some(variant) = bench
-                .author
-                .with_new(program, position, spot, Some(constructor))
-            else {
-                break;
-            };
-            if !recurs(bench, &variant)?
-                && bench.run(&variant)?.outcome.ran(variant.calls.len() - 1)
-            {
-                return Ok(true);
-            }
+            return Ok(false);
         }
     }
-    Ok(false)
+    Ok(!constructors.is_empty())
 }
 
 /// The words of a name in snake or camel case, in lower case.

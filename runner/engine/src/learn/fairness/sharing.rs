@@ -3,13 +3,12 @@
 use callsmith_api::contract::Constraint;
 use callsmith_api::model::{FunctionId, TypeKind};
 use callsmith_core::fault::Kind;
-use callsmith_program::{Call, Link, Origin, Program, Value};
+use callsmith_program::{Call, Link, Origin, Program};
 
 use crate::author::is_same_link;
 use crate::learn::Bench;
 use crate::learn::ownership::Census;
 use crate::offers::Sort;
-use crate::spot;
 
 pub(super) fn explain(
     bench: &Bench<'_, '_>,
@@ -32,17 +31,8 @@ fn given_twice(
     census: &Census,
     position: usize,
 ) -> Option<&'static str> {
-    let (api, call) = (bench.api, &program.calls[position]);
-    let objects = spot::all(api, call)
-        .into_iter()
-        .filter_map(|(spot, value)| {
-            let sort = bench.author.offers.sort_at(api, call.function, &spot);
-            match value {
-                Value::Link(link) if sort.pointer && sort.is_object(api) => Some(&**link),
-                _ => None,
-            }
-        });
-    let objects: Vec<&Link> = objects.collect();
+    let objects = bench.author.objects_within(&program.calls[position]);
+    let objects: Vec<&Link> = objects.into_iter().map(|(_, link)| link).collect();
     let is_same = |one, other| {
         let address = census.linked(program, one);
         is_same_link(one, other) || address.is_some() && address == census.linked(program, other)
