@@ -1,4 +1,4 @@
-//! Bugs that lie behind a library's own formats.
+//! Bugs that lie behind a library's own formats and habits.
 
 use crate::fuzz::{bugs, fuzz_for};
 use crate::support::Project;
@@ -45,5 +45,20 @@ fn a_string_that_is_changed_in_place_is_an_input() {
            *out = 0;
          }",
         "heap-buffer-overflow in strip_quotes",
+    );
+}
+
+#[test]
+fn a_library_that_asks_the_heap_for_a_blocks_size() {
+    check_finds(
+        "int room_for(unsigned char size);",
+        "#include <malloc.h>
+         int room_for(unsigned char size) {
+           char *block = malloc(size);
+           int room = malloc_usable_size(block);
+           free(block);
+           return 100 / (room - 77);
+         }",
+        "division-by-zero in room_for",
     );
 }

@@ -30,7 +30,8 @@ struct callsmith_hooks {
 
   void *(*allocate)(size_t size, size_t align, callsmith_pc);
   void *(*reallocate)(void *block, size_t size, callsmith_pc);
-  void (*release)(void *block, callsmith_pc);
+void (*release)(void *block, callsmith_pc);
+  size_t (*usable_size)(void *block);
 
   const char *(*open_path)(const char *path, int flags);
   const char *(*find_path)(const char *path);

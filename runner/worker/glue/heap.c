@@ -13,6 +13,7 @@ WRAP(aligned_alloc, void *, (size_t align, size_t size)) { return HOOKS->allocat
 WRAP(memalign, void *, (size_t align, size_t size)) { return HOOKS->allocate(size, align, CALLER_AND_FRAME); }
 WRAP(realloc, void *, (void *block, size_t size)) { return HOOKS->reallocate(block, size, CALLER_AND_FRAME); }
 WRAP(free, void, (void *block)) { HOOKS->release(block, CALLER_AND_FRAME); }
+WRAP(malloc_usable_size, size_t, (void *block)) { return HOOKS->usable_size(block); }
 WRAP(strdup, char *, (const char *text)) { return copy_of(text, strlen(text), 1, CALLER_AND_FRAME); }
 WRAP(strndup, char *, (const char *text, size_t n)) { return copy_of(text, strnlen(text, n), 1, CALLER_AND_FRAME); }
 WRAP(wcsdup, wchar_t *, (const wchar_t *text)) {

@@ -6,7 +6,8 @@ use callsmith_api::model::{FunctionId, TypeId};
 use callsmith_program::{Call, CallId, Origin, Program, Value};
 use smallvec::SmallVec;
 
-use super::links::{is_own, remove_call};
+use super::links::is_own;
+use super::remove_call;
 use super::{Author, Draft, MOST_CALLS};
 use crate::offers::{Offer, Sort};
 use crate::plan::Style;
@@ -298,10 +299,9 @@ impl Author<'_> {
             .is_some_and(|last| self.entry.is_none_or(|entry| entry == last.function))
     }
 
-    /// Makes a call again, as streams and counters need. The copies share its structs.
-    pub(super) fn repeat_call(&mut self, program: &mut Program) -> usize {
-        let position = self.dice.below(program.calls.len());
-        let mut copy = Call::clone(&program.calls[position]);
+    /// A copy of `call` that shares its structs, but for those that it sets up.
+    fn sharing_copy(&self, call: &Call) -> Call {
+        let mut copy = call.clone();
         for offer in self
             .offers
             .of(copy.function)
@@ -319,6 +319,13 @@ impl Author<'_> {
                 copy.args[usize::from(index)] = offer.link(copy.id);
             }
         }
+        copy
+    }
+
+    /// Makes a call again, as streams and counters need.
+    pub(super) fn repeat_call(&mut self, program: &mut Program) -> usize {
+        let position = self.dice.below(program.calls.len());
+        let copy = self.sharing_copy(&program.calls[position]);
         let end = self.open_positions(program).max(position + 1);
         let at = if self.dice.one_in(3) {
             end
@@ -337,6 +344,26 @@ impl Author<'_> {
                 .insert(at, Arc::new(Call { id, ..copy.clone() }));
         }
         at.min(program.calls.len() - 1)
+    }
+
+    /// Makes two or three neighbouring calls again, after themselves, as a second round of work
+    /// on the same objects does. Returns the position of one of the copies.
+    pub(super) fn repeat_round(&mut self, program: &mut Program) -> Option<usize> {
+        let count = 2 + self.dice.below(2);
+        let start = self
+            .dice
+            .below(self.open_positions(program).checked_sub(count)? + 1);
+        if program.calls.len() + count > MOST_CALLS {
+            return None;
+        }
+        for position in start..start + count {
+            let copy = Call {
+                id: free_id(&program.calls),
+                ..self.sharing_copy(&program.calls[position])
+            };
+            program.calls.insert(position + count, Arc::new(copy));
+        }
+        Some(start + count + self.dice.below(count))
     }
 
     pub(super) fn swap_calls(&mut self, program: &mut Program) {

@@ -16,7 +16,9 @@ mod numbers;
 mod order;
 mod pieces;
 mod recipes;
+mod removal;
 mod repair;
+mod resize;
 mod sizes;
 #[cfg(test)]
 mod tests;
@@ -32,9 +34,10 @@ use rustc_hash::FxHashMap;
 
 pub use dice::Dice;
 pub use focus::Focus;
-pub use links::{is_same_link, links_to, remove_call};
+pub use links::{is_same_link, links_to};
 pub use numbers::float_bits;
-pub use sizes::{Fill, resize};
+pub use removal::remove_call;
+pub use resize::{Fill, resize};
 pub use values::object;
 
 use crate::contract::Contract;

@@ -41,7 +41,9 @@ impl Author<'_> {
                     7 => self.swap_calls(program),
                     8 | 9 => self.drop_call(program),
                     _ => {
-                        let copy = self.repeat_call(program);
+                        let round = (self.style == Style::Library && self.dice.one_in(2))
+                            .then(|| self.repeat_round(program));
+                        let copy = round.flatten().unwrap_or_else(|| self.repeat_call(program));
                         if self.dice.one_in(2) {
                             self.edit(program, copy, Self::change_argument);
                         }

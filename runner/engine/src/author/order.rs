@@ -8,8 +8,7 @@ use callsmith_program::{Call, Link, Origin, Program, Value};
 use smallvec::SmallVec;
 
 use super::family::Families;
-use super::links::{is_same_link, remove_call};
-use super::{Author, MOST_CALLS};
+use super::{Author, MOST_CALLS, is_same_link, remove_call};
 use crate::contract::{Demand, Precedence};
 use crate::spot;
 

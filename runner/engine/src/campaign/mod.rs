@@ -3,11 +3,13 @@
 mod aimed;
 mod effort;
 mod glue;
+mod mutation;
 mod queue;
 mod saved;
 mod schedule;
 mod search;
 mod stages;
+mod study;
 mod trouble;
 mod upkeep;
 

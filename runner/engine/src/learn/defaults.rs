@@ -6,7 +6,7 @@ use callsmith_core::Result;
 use callsmith_program::{Program, Value};
 
 use super::Bench;
-use super::ownership::Census;
+use super::census::Census;
 
 /// Of those that make one sort of object, the one that does the least becomes the default.
 pub fn survey(bench: &mut Bench<'_, '_>) -> Result<()> {

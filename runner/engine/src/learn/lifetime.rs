@@ -4,7 +4,8 @@ use callsmith_api::contract::Clause;
 use callsmith_core::fault::Kind;
 use callsmith_program::{Link, Origin, Value};
 
-use super::ownership::{self, Census};
+use super::census::Census;
+use super::ownership;
 use super::{Accident, Bench, Explanation};
 use crate::author::is_same_link;
 use crate::contract::Demand;

@@ -6,7 +6,7 @@ use callsmith_core::Result;
 use callsmith_program::{Program, Value};
 
 use super::bounds::Array;
-use super::ownership::Census;
+use super::census::Census;
 use super::{Accident, Bench, Explanation, with_value};
 use crate::contract::Demand;
 use crate::offers::Sort;

@@ -6,6 +6,7 @@
 
 pub mod bounds;
 pub mod cast;
+pub mod census;
 pub mod cycle;
 pub mod defaults;
 pub mod fairness;

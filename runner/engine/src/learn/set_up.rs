@@ -5,7 +5,7 @@ use callsmith_api::model::{Api, FunctionId, TypeId, TypeKind};
 use callsmith_core::Result;
 use callsmith_program::{Object, Program, Value};
 
-use super::ownership::Census;
+use super::census::Census;
 use super::{Bench, POISON, with_value};
 use crate::offers::Sort;
 use crate::spot::Spot;

@@ -214,6 +214,15 @@ pub unsafe extern "C" fn release(pointer: *mut c_void, pc: usize) {
     heap.held = heap.held.saturating_sub(block.size);
 }
 
+pub unsafe extern "C" fn usable_size(pointer: *mut c_void) -> usize {
+    let _turn = serve::is_threaded().then(|| LOCK.lock());
+    // SAFETY: a block that is not on record is the C library's, or the library's fault.
+    around(pointer as u64).map_or_else(
+        || unsafe { libc::malloc_usable_size(pointer) },
+        |block| block.size as usize,
+    )
+}
+
 #[inline]
 fn check_release(block: &Block, address: u64, pc: usize) {
     if block.address != address {

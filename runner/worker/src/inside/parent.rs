@@ -84,6 +84,7 @@ fn install_hooks() {
         allocate: Some(heap::allocate),
         reallocate: Some(heap::reallocate),
         release: Some(heap::release),
+        usable_size: Some(heap::usable_size),
         open_path: Some(files::open_path),
         find_path: Some(files::find_path),
         remove_path: Some(files::remove_path),

@@ -9,7 +9,7 @@ use regex::Regex;
 
 use super::{ATTEMPTS, Recurs, is_bare};
 use crate::lab::Build;
-use crate::learn::ownership::Census;
+use crate::learn::census::Census;
 use crate::learn::{Bench, Explanation};
 use crate::spot::Spot;
 

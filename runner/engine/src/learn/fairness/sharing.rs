@@ -7,7 +7,7 @@ use callsmith_program::{Call, Link, Origin, Program};
 
 use crate::author::is_same_link;
 use crate::learn::Bench;
-use crate::learn::ownership::Census;
+use crate::learn::census::Census;
 use crate::offers::Sort;
 
 pub(super) fn explain(

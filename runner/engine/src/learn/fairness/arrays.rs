@@ -1,0 +1,98 @@
+//! Argument arrays that are too short, where the library was not told how long they are.
+
+use crate::contract::{Authority, Rule};
+use crate::learn::bounds::Array;
+use crate::learn::{Accident, Bench, Explanation, with_number};
+use crate::spot::{self, Spot};
+use callsmith_api::contract::{Constraint, Step};
+use callsmith_api::model::TypeId;
+use callsmith_core::Result;
+
+/// An argument array is the library's to overrun only if the library was told where it ends.
+pub fn short_array(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
+    let Some((array, _)) = Array::at_fault(bench, &accident.program, &accident.trial) else {
+        return Ok(None);
+    };
+    let (call, value) = (
+        &accident.program.calls[array.position],
+        array.value(&accident.program),
+    );
+    let Some(element) = array.spot.element(bench.api, value) else {
+        return Ok(None);
+    };
+    let is_exact = |rule: &Rule| {
+        rule.authority != Authority::Habit && matches!(rule.constraint(), Some(Constraint::Len(_)))
+    };
+    let is_told = match bench.author.contract.measure(call.function, &array.spot) {
+        Some(rule) => {
+            // A count stands beside its array, or behind a pointer that does.
+            let is_beside = match (&array.spot.place().steps[..], &rule.place.steps[..]) {
+                ([], [] | [Step::Each]) => true,
+                ([outer @ .., _], [other @ .., _]) => {
+                    rule.place.argument == array.spot.argument && outer == other
+                }
+                _ => false,
+            };
+            is_exact(rule)
+                && (is_beside || rule.authority == Authority::Written)
+                && (bench.api[element].size == 1 || rule.authority == Authority::Written)
+        }
+        None => spot::is_text(bench.api, element) && !array.is_output(bench.api, &accident.crash),
+    };
+    let is_told = is_told && counts_elements(bench, accident, &array)?;
+    Ok((!is_told).then(|| {
+        format!(
+            "{} is shorter than the call needs, by a rule that could not be measured.",
+            bench.name(call, &array.spot)
+        )
+    }))
+}
+
+/// Whether the number that was learned as an array's length is one. It may count larger things,
+/// such as pixels, or select what is stored through a `void *`.
+fn counts_elements(bench: &mut Bench<'_, '_>, accident: &Accident, array: &Array) -> Result<bool> {
+    const MORE: i128 = 256;
+    const SLACK: usize = 32;
+    let (api, call) = (bench.api, &accident.program.calls[array.position]);
+    let measure = bench.author.contract.measure(call.function, &array.spot);
+    let learned = measure.filter(|rule| rule.authority != Authority::Written);
+    let mut numbers = spot::integers(api, call).into_iter();
+    let Some((number, count)) =
+        learned.and_then(|rule| numbers.find(|(number, _)| number.is_at(&rule.place)))
+    else {
+        return Ok(true);
+    };
+    // As with `fread`, the length may be the product of two neighbours.
+    let is_factor = |(other, value): (Spot, i128)| {
+        other.ty == number.ty
+            && other.path.is_empty()
+            && other.argument.abs_diff(number.argument) == 1
+            && value > 1
+            && bench
+                .author
+                .contract
+                .rules_at(call.function, &other)
+                .all(|rule| rule.measured().is_none_or(|place| array.spot.is_at(place)))
+    };
+    if accident.crash.write && spot::integers(api, call).into_iter().any(is_factor) {
+        return Ok(false);
+    }
+    let mut larger = with_number(
+        api,
+        &accident.program,
+        array.position,
+        &number,
+        count + MORE,
+    );
+    let mut blank = larger.clone();
+    if let Some(bytes) = array
+        .spot
+        .get_mut(&mut blank.call_mut(array.position).args)
+        .and_then(spot::bytes_mut)
+    {
+        *bytes = vec![0; (count + MORE).clamp(0, 1 << 20) as usize + SLACK];
+    }
+    let is_stored = accident.crash.write && api.target(array.spot.ty) == Some(TypeId::VOID);
+    Ok(!array.overflows(bench, &mut blank)?
+        && (!is_stored || array.overflows(bench, &mut larger)?))
+}
