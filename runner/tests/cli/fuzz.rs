@@ -257,3 +257,18 @@ fn each_function_that_cannot_be_called_is_listed_with_the_reason() {
         .says("cannot call by_value: ");
     assert_eq!(project.report()["uncallable"].as_array().unwrap().len(), 2);
 }
+
+#[test]
+fn a_buffer_that_gives_its_own_length_is_minimised_with_it() {
+    let (project, _) = fuzz_library(
+        "#include <stddef.h>\nvoid keep(const unsigned char *record, size_t size);",
+        "void keep(const unsigned char *record, size_t size) {
+           if (size < 2 || record[0] != 'R' || record[1] > size - 2) return;
+           static char *volatile name;
+           memcpy(name = malloc(20), record + 2, record[1]);
+         }",
+        &[],
+    );
+    let calls = &findings(&project, "bug")[0]["calls"];
+    assert!(text(calls).contains(", 23);"), "{calls}");
+}

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
 
 use super::catalogue::{Generated, Library, Origin};
 use crate::bench::{fresh_folder, work_folder};
@@ -108,26 +107,15 @@ fn prepare_apt() -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// Has cargo download a crate, by depending on it, and copies one folder's files out of it.
+/// Has cargo download a crate, by depending on it, and returns one of its folders.
 fn unpack_crate(name: &str, version: &str, folder: &str, download: &Path) -> Result<PathBuf> {
     let manifest = format!(
-        "[workspace]\n\
-         [package]\nname = \"download\"\nedition = \"2024\"\n\
-         [lib]\npath = \"empty.rs\"\n\
-         [dependencies]\n{name} = {{ version = \"={version}\", default-features = false }}\n"
+        "workspace = {{}}\npackage.name = \"download\"\nlib.path = \"empty.rs\"\n\
+         dependencies.{name} = {{ version = \"={version}\", default-features = false }}\n"
     );
     fs::write(download.join("Cargo.toml"), manifest)?;
-    let metadata =
-        shell::capture(shell::cargo("metadata --format-version 1").current_dir(download))?;
-    let metadata: Value = serde_json::from_str(&metadata)?;
-    let manifest = (metadata["packages"].as_array().into_iter().flatten())
-        .find(|package| package["name"] == name)
-        .and_then(|package| package["manifest_path"].as_str())
-        .with_context(|| format!("cargo did not download {name}"))?;
-    let unpacked = download.join(folder);
-    fs::create_dir(&unpacked)?;
-    for file in shell::entries(&Path::new(manifest).with_file_name(folder)) {
-        fs::copy(&file, unpacked.join(shell::file_name(&file)))?;
-    }
+    shell::capture(shell::cargo("vendor --respect-source-config").current_dir(download))?;
+    let unpacked = download.join("vendor").join(name).join(folder);
+    ensure!(unpacked.is_dir(), "{name} {version} has no folder {folder}");
     Ok(unpacked)
 }

@@ -1,7 +1,6 @@
 //! Which published bugs `fuzz` finds again in old releases of real libraries.
 
 mod bug;
-mod fetch;
 mod releases;
 
 use anyhow::Result;
@@ -9,8 +8,10 @@ use serde::Deserialize;
 
 use self::bug::Finding;
 use self::releases::{RELEASES, Release};
+use super::libraries::fetch::Fetcher;
 use super::table::{self, count, median};
-use super::{Bench, callsmith, fresh_folder};
+use super::{Bench, c_files, callsmith, fresh_folder};
+use crate::shell;
 
 #[derive(Deserialize)]
 struct Report {
@@ -25,7 +26,7 @@ struct Case {
 pub fn run(bench: &Bench) -> Result<()> {
     let (seeds, seconds) = (Vec::from_iter(bench.seeds(1)), bench.seconds(60));
     for release in &RELEASES {
-        fetch::fetch(release)?;
+        fetch(release)?;
     }
     let (mut bug_rows, mut release_rows) = (Vec::new(), Vec::new());
     let mut found_by_seed = vec![0; seeds.len()];
@@ -73,6 +74,17 @@ pub fn run(bench: &Bench) -> Result<()> {
     table::print(&headings, &release_rows);
     let found = count(median(found_by_seed.into_iter().map(|found| found as f64)));
     println!("{found} of {} published bugs were found.\n", bug_rows.len());
+    Ok(())
+}
+
+fn fetch(release: &Release) -> Result<()> {
+    Fetcher::default().fetch(&release.library)?;
+    // The crate keeps this library's one source among its own.
+    if let Some(only_source) = release.only_source {
+        let mut others = c_files(&release.library.folder());
+        others.retain(|source| shell::file_name(source) != only_source);
+        others.into_iter().try_for_each(std::fs::remove_file)?;
+    }
     Ok(())
 }
 

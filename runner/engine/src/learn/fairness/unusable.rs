@@ -52,7 +52,7 @@ pub(super) fn special_string(
             .outcome
             .crash()
             .and_then(|crash| crash.block);
-        if !block.is_some_and(|block| block.site == 0) {
+        if block.is_none_or(|block| block.site != 0) {
             return Ok(None);
         }
     }

@@ -1,5 +1,7 @@
 //! Makes a program smaller while something stays true of it. It runs nothing itself.
 
+mod buffers;
+
 use callsmith_api::model::TypeId;
 use callsmith_core::Result;
 use callsmith_program::{Program, Value};
@@ -7,9 +9,6 @@ use callsmith_program::{Program, Value};
 use crate::author::{Author, object, remove_call};
 use crate::learn::{with_number, with_value};
 use crate::spot::{self, Spot};
-
-/// A buffer is left as it is once repair has undone this many cuts.
-const MOST_UNDONE: usize = 8;
 
 /// Says whether a smaller program is as good.
 pub type Keeps<'k> = &'k mut dyn FnMut(&Program) -> Result<bool>;
@@ -61,101 +60,6 @@ impl Minimiser<'_, '_> {
             let mut variant = program.clone();
             variant.world.remove(index);
             self.attempt(program, variant)?;
-        }
-        Ok(())
-    }
-
-    /// Cuts pieces out of each buffer, down to pieces of `finest` elements.
-    pub fn buffers(&mut self, program: &mut Program, finest: usize) -> Result<()> {
-        let api = self.author.api;
-        for position in (0..program.calls.len()).rev() {
-            for spot in self.spots(program, position) {
-                let Some((value, function)) = program
-                    .calls
-                    .get(position)
-                    .and_then(|call| Some((spot.get(&call.args)?, call.function)))
-                else {
-                    continue;
-                };
-                let Some(element) = spot
-                    .element(api, value)
-                    .filter(|_| spot.is_resizable(api, value))
-                else {
-                    continue;
-                };
-                let is_string = self.author.needs_terminator(function, &spot, element)
-                    || matches!(value, Value::File(_));
-                if !(self.bold
-                    || is_string
-                    || self.author.contract.measure(function, &spot).is_some())
-                {
-                    continue;
-                }
-                let ending = usize::from(
-                    spot::is_text(api, element) && spot::is_terminated(api, element, value),
-                );
-                let size = if spot::bytes(value).is_some() {
-                    api[element].size
-                } else {
-                    1
-                };
-                let count = |program: &Program| {
-                    program
-                        .calls
-                        .get(position)
-                        .and_then(|call| spot.count(api, spot.get(&call.args)?))
-                        .unwrap_or(0)
-                };
-                self.cut(
-                    program,
-                    finest,
-                    |program| count(program).saturating_sub(ending),
-                    |variant, range| {
-                        let value = spot.get_mut(&mut variant.call_mut(position).args);
-                        match value.map(spot::items_mut) {
-                            Some(Value::File(file)) => drop(file.contents.drain(range)),
-                            Some(Value::Bytes(bytes)) if bytes.len() > range.len() * size => {
-                                drop(bytes.drain(range.start * size..range.end * size))
-                            }
-                            Some(Value::List(items)) if items.len() > range.len() => {
-                                drop(items.drain(range))
-                            }
-                            _ => {}
-                        }
-                    },
-                )?;
-            }
-        }
-        for index in 0..program.world.len() {
-            self.cut(
-                program,
-                finest,
-                |program| program.world[index].1.len(),
-                |variant, range| drop(variant.world[index].1.drain(range)),
-            )?;
-        }
-        Ok(())
-    }
-
-    fn cut(
-        &mut self,
-        program: &mut Program,
-        finest: usize,
-        count: impl Fn(&Program) -> usize,
-        remove: impl Fn(&mut Program, std::ops::Range<usize>),
-    ) -> Result<()> {
-        let (mut piece, mut undone) = (count(program), 0);
-        while piece >= finest.max(1) && self.budget > 0 && undone < MOST_UNDONE {
-            let mut end = count(program);
-            while end > 0 && self.budget > 0 && undone < MOST_UNDONE {
-                let budget = self.budget;
-                let (start, mut variant) = (end.saturating_sub(piece), program.clone());
-                remove(&mut variant, start..end);
-                self.attempt(program, variant)?;
-                undone += usize::from(self.budget == budget);
-                end = start.min(count(program));
-            }
-            piece = (piece / 2).min(count(program));
         }
         Ok(())
     }
@@ -284,6 +188,7 @@ impl Minimiser<'_, '_> {
 
     pub fn all(&mut self, program: &mut Program) -> Result<()> {
         self.calls(program)?;
+        self.counted_buffers(program)?;
         self.buffers(program, 1)?;
         self.values(program)?;
         self.calls(program)
