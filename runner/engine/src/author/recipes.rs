@@ -18,8 +18,8 @@ const MOST_CALLS: usize = 6;
 pub struct Recipes {
     /// For each function, lists of calls that end with it and need no other.
     calls: FxHashMap<FunctionId, Vec<Vec<Arc<Call>>>>,
-    /// The functions that have made an object and returned 0.
-    succeed_with_zero: FxHashSet<FunctionId>,
+    /// Each function with 0 or 1, if it has returned that when it made an object.
+    statuses: FxHashSet<(FunctionId, u64)>,
 }
 
 impl Recipes {
@@ -29,30 +29,37 @@ impl Recipes {
 }
 
 impl Author<'_> {
-    /// Whether a call that has stored an object says that it failed. Libraries differ on which of
-    /// 0 and 1 is success, but store nothing when they fail with 0.
+    /// Whether a call that makes an object says that it failed. Libraries differ on which of 0 and
+    /// 1 is success, but store nothing when they fail with 0.
     pub fn is_failure(&self, function: FunctionId, status: u64) -> bool {
-        let made = self
-            .offers
-            .of(function)
-            .iter()
-            .filter(|offer| offer.made && offer.sort.pointer);
-        let mut siblings = made
-            .flat_map(|offer| self.offers.suiting(offer.sort))
-            .map(|offer| offer.function)
-            .chain([function]);
-        status
-            > u64::from(!siblings.any(|sibling| self.recipes.succeed_with_zero.contains(&sibling)))
+        let has_made = |function, status| self.recipes.statuses.contains(&(function, status));
+        let made =
+            (self.offers.of(function).iter()).filter(|offer| offer.made && offer.sort.pointer);
+        let siblings = made.flat_map(|offer| self.offers.suiting(offer.sort));
+        match status {
+            0 => has_made(function, 1) && !has_made(function, 0),
+            1 => {
+                has_made(function, 0)
+                    || siblings
+                        .into_iter()
+                        .any(|offer| has_made(offer.function, 0))
+            }
+            _ => true,
+        }
     }
 
     /// Keeps the call at `position`, which made an object, with the calls that supply it.
     pub fn remember(&mut self, program: &Program, position: usize, status: Option<u64>) {
         let function = program.calls[position].function;
-        if status == Some(0) && self.recipes.succeed_with_zero.insert(function) {
+        if let Some(status @ (0 | 1)) = status
+            && self.recipes.statuses.insert((function, status))
+            && status == 0
+        {
             self.recipes.calls.remove(&function);
-        } else if status.is_some_and(|status| {
-            !self.recipes.succeed_with_zero.is_empty() && self.is_failure(function, status)
-        }) {
+        }
+        // A function that has never succeeded with 0 may return a size.
+        let has_codes = self.recipes.statuses.contains(&(function, 0));
+        if has_codes && status.is_some_and(|status| self.is_failure(function, status)) {
             return;
         }
         let mut calls = vec![Arc::clone(&program.calls[position])];

@@ -16,6 +16,8 @@ use rustc_hash::FxHashMap;
 
 /// The more entries are drawn for each choice, the more strictly the most deserving one wins.
 const DRAWS: usize = 6;
+/// An edge that keeps being given up and won again is news only this many times.
+const MOST_PIONEERS: u8 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Feature {
@@ -47,7 +49,7 @@ pub struct Entry {
     pub held: [u32; 3],
     /// The features that it won when it came, and may have lost since.
     pub won: Vec<Feature>,
-    /// It was the first to reach an edge, so it is kept even once it is out of play.
+    /// It was the first to reach an edge, or the first since that was given up.
     pub pioneer: bool,
 }
 
@@ -58,6 +60,8 @@ pub struct Schedule {
     /// Entries that have not been studied, the most promising last.
     fresh: VecDeque<CorpusId>,
     holders: FxHashMap<Feature, CorpusId>,
+    /// How often each edge has been won when no entry held it.
+    times_won: FxHashMap<u32, u8>,
     /// Entries that are out of play and no longer worth keeping.
     pub retired: Vec<CorpusId>,
 }
@@ -104,7 +108,12 @@ impl Schedule {
                 }
                 Some(_) => continue,
                 None if self.holders.get(&feature) == Some(&id) => continue,
-                None => entry.pioneer |= kind == 0,
+                None if let Feature::Edge(edge) = feature => {
+                    let times = self.times_won.entry(edge).or_default();
+                    *times = times.saturating_add(1);
+                    entry.pioneer |= *times <= MOST_PIONEERS;
+                }
+                None => {}
             }
             entry.held[kind] += 1;
             entry.won.push(feature);
@@ -172,7 +181,7 @@ impl Schedule {
             let (id, entry) = (self.in_play[index], &self.entries[&self.in_play[index]]);
             if entry.weight() == 0 && self.in_play.len() > 1 {
                 self.in_play.swap_remove(index);
-                self.retired.extend((!entry.pioneer).then_some(id));
+                self.retired.push(id);
                 self.entries.remove(&id);
                 continue;
             }

@@ -83,8 +83,10 @@ impl Search<'_> {
         }
         self.author.lenient = entry.lenient;
         let repaired = self.author.repaired(&program);
+        // Rules that contradict each other would have it replaced for ever.
+        let is_settled = repaired == program || !self.author.is_lawful(&repaired);
         self.author.lenient = false;
-        if repaired == program {
+        if is_settled {
             return Ok(Some(program));
         }
         self.triage.repaired.push(repaired);

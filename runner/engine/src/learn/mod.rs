@@ -115,6 +115,14 @@ impl Accident {
         self.program.calls.len() - 1
     }
 
+    /// The program without its last call.
+    pub fn before(&self) -> Program {
+        Program {
+            calls: self.program.calls[..self.position()].to_vec(),
+            world: self.program.world.clone(),
+        }
+    }
+
     pub fn call(&self) -> &Call {
         &self.program.calls[self.position()]
     }

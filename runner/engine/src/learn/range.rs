@@ -64,11 +64,16 @@ pub fn explain(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
                 return teach(bench, accident, &program, position, &spot, number);
             }
         }
-        thresholds.push((position, spot, number));
+        // A zero that is taken away may have been a terminator, and then the call ends by faulting.
+        let is_cut_short = few.crash().is_some() || !few.ran(accident.position());
+        thresholds.extend((number != 0 || !is_cut_short).then_some((position, spot, number)));
     }
     // The work may also jump from none to endless, for every large value alike.
     for (position, spot, number) in thresholds {
-        if number == 0 && bench.author.style == crate::Style::Library {
+        if number == 0
+            && bench.author.style == crate::Style::Library
+            && is_exhausted(&bench.run(&program)?.outcome)
+        {
             let call = &accident.program.calls[position];
             let evidence = format!(
                 "The call does not end when {} is 0, and does when it is not.",

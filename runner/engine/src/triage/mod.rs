@@ -181,19 +181,7 @@ impl Triage {
             })?;
         }
         let (trial, faults) = self.confirm(bench, &accident.program, patience)?;
-        // An index that UBSan has seen go astray is the cause of whatever follows.
-        if bench.author.style == Style::Library
-            && let Some(stray) = faults
-                .iter()
-                .find(|fault| fault.kind == Kind::UndefinedBehavior && fault.is_out_of_bounds())
-            && trial.outcome.crash().is_some_and(|crash| {
-                !crash
-                    .stack
-                    .contains(&(stray.stack.first().map_or(0, |frame| frame.offset) as u32))
-                    && matches!(crash.kind, Kind::Segv | Kind::NullDereference)
-                    && crash.call > 0
-            })
-        {
+        if bench.author.style == Style::Library && follows_stray_index(bench, &accident, &faults)? {
             return Ok(None);
         }
         let Some(confirmed) = Accident::new(&accident.program, trial) else {
@@ -286,11 +274,7 @@ impl Triage {
             && accident.position() > 0
             && accident.crash.kind != Kind::Timeout
         {
-            let before = Program {
-                calls: accident.program.calls[..accident.position()].to_vec(),
-                ..accident.program.clone()
-            };
-            learn::ownership::watch(&mut bench.on(Build::Fast), &before)?;
+            learn::ownership::watch(&mut bench.on(Build::Fast), &accident.before())?;
             if !bench.author.is_lawful(&accident.program) {
                 return Ok(Some(
                     "The program breaks a rule that its own earlier calls have shown, such as who owns an object."
@@ -310,6 +294,25 @@ impl Triage {
 /// A test counts any abort that C lets it reach, though the abort may still teach a rule.
 pub fn is_always_a_bug(bench: &Bench<'_, '_>, crash: &Crash) -> bool {
     crash.kind == Kind::Assertion || crash.kind == Kind::Abort && bench.author.style == Style::Case
+}
+
+/// An index that went astray in an earlier call is the cause of whatever follows, and is judged
+/// by itself.
+fn follows_stray_index(
+    bench: &mut Bench<'_, '_>,
+    accident: &Accident,
+    faults: &[Fault],
+) -> Result<bool> {
+    let is_stray =
+        |fault: &Fault| fault.kind == Kind::UndefinedBehavior && fault.is_out_of_bounds();
+    if accident.position() == 0 || !faults.iter().any(is_stray) {
+        return Ok(false);
+    }
+    let (_, earlier) = bench.lab.confirm(
+        &accident.before(),
+        bench.time_limit * learn::SANITIZED_SLOWDOWN,
+    )?;
+    Ok(earlier.iter().any(is_stray))
 }
 
 fn first_explanation(

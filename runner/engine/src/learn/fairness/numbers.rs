@@ -82,7 +82,7 @@ pub(super) fn numbers(
             && kind != Kind::Leak
             && matches!(api[spot.ty].kind, TypeKind::Int { .. })
             && position + 1 == program.calls.len()
-            && is_unchecked(bench, program, position, &spot, recurs)?
+            && is_unchecked(bench, program, position, &spot, kind, recurs)?
         {
             complaint = Some(
                 "is beyond the range that the call can take, and the call checks no bound at all",
@@ -120,13 +120,14 @@ pub(super) fn is_unchecked(
     program: &Program,
     position: usize,
     spot: &Spot,
+    kind: Kind,
     recurs: Recurs<'_>,
 ) -> Result<bool> {
     let api = bench.api;
     let call = &program.calls[position];
     let Some(number) = spot
         .read(api, &call.args)
-        .filter(|number| *number > 1 && spot.path.is_empty())
+        .filter(|number| *number > 1 && (spot.path.is_empty() || kind == Kind::NullDereference))
     else {
         return Ok(false);
     };
@@ -153,8 +154,10 @@ pub(super) fn is_unchecked(
             outcome.reports.first().map(|report| report.detail.clone()),
         ));
     }
-    // A number that only has to pass a threshold leaves the fault as it is.
-    if faults.windows(2).all(|pair| pair[0] == pair[1]) {
+    // A number that only has to pass a threshold leaves the fault as it is. So does a selector
+    // that names nothing in a table, where the lookup gives NULL.
+    let is_selector = kind == Kind::NullDereference && !spot.path.is_empty();
+    if !is_selector && faults.windows(2).all(|pair| pair[0] == pair[1]) {
         return Ok(false);
     }
     Ok(

@@ -22,7 +22,8 @@ pub(super) fn explain(
     kind: Kind,
     recurs: Recurs<'_>,
 ) -> Explanation {
-    if let Some(evidence) = after_an_error(bench, program, census) {
+    let abandoned = || abandoned(bench, program, census).filter(|_| kind == Kind::Leak);
+    if let Some(evidence) = after_an_error(bench, program, census).or_else(abandoned) {
         return Ok(Some(evidence));
     }
     for (position, call) in program.calls.iter().enumerate().rev() {
@@ -67,6 +68,43 @@ fn after_an_error(bench: &Bench<'_, '_>, program: &Program, census: &Census) -> 
             bench.api[call.function].name
         ))
     })
+}
+
+/// A caller's struct that holds the work of one function must be finished with before another
+/// starts on it.
+fn abandoned(bench: &Bench<'_, '_>, program: &Program, census: &Census) -> Option<String> {
+    program
+        .calls
+        .iter()
+        .enumerate()
+        .find_map(|(position, call)| {
+            bench.author.objects(call).find_map(|(argument, link)| {
+                let (Origin::Argument(first), Some(start)) =
+                    (link.origin, program.position(link.call))
+                else {
+                    return None;
+                };
+                let is_dropped = |word: u64| {
+                    census
+                        .block(word)
+                        .is_some_and(|block| block.site != 0 && block.freed.is_none())
+                        && census.outcome.ran(position)
+                        && census.behind(position, argument).all(|later| later != word)
+                };
+                let starter = program.calls[start].function;
+                let is_destructor = bench.author.contract.frees(call.function);
+                (link.hops.is_empty()
+                    && starter != call.function
+                    && !is_destructor
+                    && census.behind(start, first).any(is_dropped))
+                .then(|| {
+                    format!(
+                        "`{}` overwrites a struct that `{}` had left in use.",
+                        bench.api[call.function].name, bench.api[starter].name
+                    )
+                })
+            })
+        })
 }
 
 fn is_static(
@@ -159,16 +197,18 @@ fn is_of_another_kind(
             .iter()
             .any(|word| kinds.contains(word))
     });
+    // A remembered way to make one may bring the same fault along with it.
+    let mut recurrences = 0;
     for &constructor in constructors.iter().cycle().take(4 * ATTEMPTS) {
         if let Some(variant) = bench
             .author
             .with_new(program, position, spot, Some(constructor))
             && recurs(bench, &variant)?
         {
-            return Ok(false);
+            recurrences += 1;
         }
     }
-    Ok(!constructors.is_empty())
+    Ok(!constructors.is_empty() && recurrences < ATTEMPTS)
 }
 
 /// The words of a name in snake or camel case, in lower case.

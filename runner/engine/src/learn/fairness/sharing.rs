@@ -78,8 +78,17 @@ fn joined_loosely(
                 }
             )
         };
-        let is_fair = holder(bench, call.function, argument).is_some()
-            || holder(bench, call.function, first).is_some()
+        let is_lent = |link: &Link| {
+            let lender = program
+                .position(link.call)
+                .map(|at| program.calls[at].function);
+            link.origin == Origin::Result
+                && lender.is_some_and(|lender| author.contract.of(lender).borrowed)
+        };
+        let is_fair = !is_lent(link)
+            && [argument, first]
+                .iter()
+                .any(|&taken| holder(bench, call.function, taken).is_some())
             || is_last && (is_read_only(argument) || is_read_only(first))
             || is_fresh_part(bench, &program.calls[..position], link, whole);
         (!is_fair).then_some(
