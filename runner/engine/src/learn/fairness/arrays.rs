@@ -4,9 +4,12 @@ use crate::contract::{Authority, Rule};
 use crate::learn::bounds::Array;
 use crate::learn::{Accident, Bench, Explanation, with_number};
 use crate::spot::{self, Spot};
+use std::sync::Arc;
+
 use callsmith_api::contract::{Constraint, Step};
 use callsmith_api::model::TypeId;
 use callsmith_core::Result;
+use callsmith_program::{Call, Value};
 
 /// An argument array is the library's to overrun only if the library was told where it ends.
 pub fn short_array(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
@@ -49,7 +52,7 @@ pub fn short_array(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanatio
 }
 
 /// Whether the number that was learned as an array's length is one. It may count larger things,
-/// such as pixels, or select what is stored through a `void *`.
+/// such as pixels, select what is stored through a `void *`, or be overwritten later.
 fn counts_elements(bench: &mut Bench<'_, '_>, accident: &Accident, array: &Array) -> Result<bool> {
     const MORE: i128 = 256;
     const SLACK: usize = 32;
@@ -62,6 +65,20 @@ fn counts_elements(bench: &mut Bench<'_, '_>, accident: &Accident, array: &Array
     else {
         return Ok(true);
     };
+    let recounts = |later: &Arc<Call>| {
+        spot::all(api, later).iter().any(|(other, value)| {
+            other.edited
+                && **value != Value::Zero
+                && !number.path.is_empty()
+                && other.path == number.path
+        })
+    };
+    if accident.program.calls[array.position + 1..]
+        .iter()
+        .any(recounts)
+    {
+        return Ok(false);
+    }
     // As with `fread`, the length may be the product of two neighbours.
     let is_factor = |(other, value): (Spot, i128)| {
         other.ty == number.ty
