@@ -1,12 +1,13 @@
-//! Bugs that lie behind a library's own formats and habits.
+//! Bugs that lie behind a library's own formats and habits, or that look like misuse.
 
 use crate::fuzz::{bugs, fuzz_for};
 use crate::support::Project;
 
 #[track_caller]
 fn check_finds(header: &str, source: &str, bug: &str) {
-    let source =
-        format!("#include <stdint.h>\n#include <string.h>\n#include \"lib.h\"\n{source}\n");
+    let source = format!(
+        "#include <stdint.h>\n#include <stdlib.h>\n#include <string.h>\n#include \"lib.h\"\n{source}\n"
+    );
     let project = Project::with(&[("lib.h", header), ("lib.c", &source)]);
     let answer = fuzz_for(&project, "300000", &["--header", "lib.h", "lib.c"]);
     assert_eq!(bugs(&project), [bug], "\n{}", answer.stdout);
@@ -60,5 +61,31 @@ fn a_library_that_asks_the_heap_for_a_blocks_size() {
            return 100 / (room - 77);
          }",
         "division-by-zero in room_for",
+    );
+}
+
+#[test]
+fn a_function_that_shares_a_word_with_another_constructor() {
+    check_finds(
+        "typedef struct line line;
+         line *line_new(void);
+         line *line_from_char(char first);
+         void line_push_char(line *self, char next);",
+        "struct line { int length; char *text; };
+         line *line_new(void) { line *l = calloc(1, sizeof *l); l->text = malloc(3); return l; }
+         void line_push_char(line *l, char next) { l->text[l->length++] = next; }
+         line *line_from_char(char first) { line *l = line_new(); line_push_char(l, first); return l; }",
+        "heap-buffer-overflow in line_push_char",
+    );
+}
+
+#[test]
+fn a_destructor_that_always_faults() {
+    check_finds(
+        "typedef struct box box;\nbox *box_new(void);\nvoid box_free(box *self);",
+        "struct box { char *volatile inside; };
+         box *box_new(void) { box *b = malloc(sizeof *b); b->inside = malloc(4); return b; }
+         void box_free(box *b) { free(b); free(b->inside); }",
+        "use-after-free in box_free",
     );
 }

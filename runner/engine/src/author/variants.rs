@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use callsmith_api::model::FunctionId;
-use callsmith_program::{Call, Channel, Program, Value};
+use callsmith_program::{Call, Channel, Link, Program, Value};
 
 use super::links::Need;
-use super::{Author, Draft};
+use super::{Author, Draft, is_same_link};
 use crate::spot::{self, Spot};
 
 use crate::world;
@@ -41,18 +41,50 @@ impl Author<'_> {
         })
     }
 
-    /// `program` with the object at `spot` from a new call, to `function` if that is given.
+    /// `program` with another object wherever it has `old`: one from a new call, to `function` if
+    /// that is given. Returns the link to it too.
     pub fn with_new(
         &mut self,
         program: &Program,
-        position: usize,
-        spot: &Spot,
+        old: &Link,
         function: Option<FunctionId>,
-    ) -> Option<Program> {
-        self.replaced(program, position, spot, |author, draft| {
-            let sort = author.offers.sort_at(author.api, draft.function, spot);
-            author.add_supplier(draft, sort, function.map_or(Need::Made, Need::ResultOf))
-        })
+    ) -> Option<(Program, Link)> {
+        let uses = |author: &Self, program: &Program| -> Vec<(usize, Spot)> {
+            let calls = program.calls.iter().enumerate();
+            let objects = calls.flat_map(|(position, call)| {
+                author
+                    .objects_within(call)
+                    .into_iter()
+                    .map(move |object| (position, object))
+            });
+            objects
+                .filter(|(_, (_, link))| is_same_link(link, old))
+                .map(|(position, (spot, _))| (position, spot))
+                .collect()
+        };
+        let (position, spot) = uses(self, program).into_iter().next()?;
+        let mut new = None;
+        let mut variant = self.replaced(program, position, &spot, |author, draft| {
+            let sort = author.offers.sort_at(author.api, draft.function, &spot);
+            new = author.add_supplier(draft, sort, function.map_or(Need::Made, Need::ResultOf));
+            new.clone()
+        })?;
+        let Value::Link(new) = new? else {
+            return None;
+        };
+        let users = program.calls[position..]
+            .iter()
+            .map(|call| call.id)
+            .collect::<Vec<_>>();
+        for (position, spot) in uses(self, &variant) {
+            if users.contains(&variant.calls[position].id) {
+                spot.set(
+                    &mut variant.call_mut(position).args,
+                    Value::Link(new.clone()),
+                );
+            }
+        }
+        Some((variant, *new))
     }
 
     fn replaced(

@@ -1,7 +1,7 @@
 //! Shortens the buffers of a program.
 
 use super::Minimiser;
-use crate::spot::{self};
+use crate::spot;
 use callsmith_core::Result;
 use callsmith_program::{Program, Value};
 

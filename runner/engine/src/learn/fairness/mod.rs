@@ -16,7 +16,7 @@ use callsmith_program::{Call, Program};
 
 use crate::learn::census::Census;
 use crate::learn::{Bench, Explanation};
-use crate::spot::{self};
+use crate::spot;
 
 pub use arrays::short_array;
 

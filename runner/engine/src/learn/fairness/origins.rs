@@ -1,6 +1,6 @@
 //! Objects that come from somewhere that a caller would not take them from.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use callsmith_api::model::FunctionId;
 use callsmith_core::fault::Kind;
@@ -8,6 +8,7 @@ use callsmith_program::{Call, Link, Origin, Program};
 use regex::Regex;
 
 use super::{ATTEMPTS, Recurs, is_bare};
+use crate::author::links_to;
 use crate::lab::Build;
 use crate::learn::census::Census;
 use crate::learn::{Bench, Explanation};
@@ -28,7 +29,7 @@ pub(super) fn explain(
     }
     for (position, call) in program.calls.iter().enumerate().rev() {
         for (spot, link) in bench.author.objects_within(call) {
-            let complaint = if is_static(bench, program, census, (position, &spot), link, kind)? {
+            let complaint = if is_static(bench, program, census, link, kind)? {
                 "is one of the library's static objects, and the fault goes with one from the heap"
             } else if is_of_another_kind(bench, program, (position, &spot), link, recurs)? {
                 "is of another kind than the function is named for"
@@ -111,7 +112,6 @@ fn is_static(
     bench: &mut Bench<'_, '_>,
     program: &Program,
     census: &Census,
-    (position, spot): (usize, &Spot),
     link: &Link,
     kind: Kind,
 ) -> callsmith_core::Result<bool> {
@@ -119,24 +119,19 @@ fn is_static(
         (census.linked(program, link)).map(|address| census.block(address).is_none())
     };
     if link.origin != Origin::Result
-        || !spot.path.is_empty()
         || !(kind.is_memory_fault() || kind == Kind::Timeout)
         || is_off_the_heap(census, program, link) != Some(true)
     {
         return Ok(false);
     }
-    let (id, bench) = (program.calls[position].id, &mut bench.on(Build::Fast));
+    let bench = &mut bench.on(Build::Fast);
     for _ in 0..32 * ATTEMPTS {
-        let Some(variant) = bench.author.with_new(program, position, spot, None) else {
+        let Some((variant, other)) = bench.author.with_new(program, link, None) else {
             break;
         };
-        let (census, moved) = (
-            Census::take(bench, &variant)?,
-            variant.position(id).unwrap_or(position),
-        );
-        let other = census.pointer(moved, Origin::Argument(spot.argument));
+        let census = Census::take(bench, &variant)?;
         if census.outcome.crash().is_none()
-            && other.is_some_and(|other| census.block(other).is_some())
+            && is_off_the_heap(&census, &variant, &other) == Some(false)
         {
             return Ok(true);
         }
@@ -188,7 +183,12 @@ fn is_of_another_kind(
             .filter(|&&taker| words_of(taker).contains(word));
         !kinds.contains(word) && !type_words.contains(word) && named.count() >= FUNCTIONS_OF_A_KIND
     };
-    if !(is_bare(api, supplier) || common.iter().any(is_a_kind)) {
+    let own_kinds: Vec<String> = common
+        .iter()
+        .filter(|word| is_a_kind(word))
+        .cloned()
+        .collect();
+    if !is_bare(api, supplier) && own_kinds.is_empty() {
         return Ok(false);
     }
     kinds.retain(|word| !common.contains(word) && !type_words.contains(word));
@@ -197,18 +197,25 @@ fn is_of_another_kind(
             .iter()
             .any(|word| kinds.contains(word))
     });
+    let is_named_for_own = |other: &Arc<Call>| {
+        links_to(other, link.call)
+            && words_of(other.function)
+                .iter()
+                .any(|word| own_kinds.contains(word))
+    };
+    if constructors.is_empty() || program.calls.iter().any(is_named_for_own) {
+        return Ok(!constructors.is_empty());
+    }
     // A remembered way to make one may bring the same fault along with it.
     let mut recurrences = 0;
     for &constructor in constructors.iter().cycle().take(4 * ATTEMPTS) {
-        if let Some(variant) = bench
-            .author
-            .with_new(program, position, spot, Some(constructor))
+        if let Some((variant, _)) = bench.author.with_new(program, link, Some(constructor))
             && recurs(bench, &variant)?
         {
             recurrences += 1;
         }
     }
-    Ok(!constructors.is_empty() && recurrences < ATTEMPTS)
+    Ok(recurrences < ATTEMPTS)
 }
 
 /// The words of a name in snake or camel case, in lower case.

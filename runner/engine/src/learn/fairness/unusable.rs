@@ -1,10 +1,12 @@
 //! Functions that fault however plainly they are called, and so want something that their header
 //! does not show.
 
+use std::sync::Arc;
+
 use callsmith_api::model::TypeId;
-use callsmith_core::Result;
 use callsmith_core::fault::Kind;
-use callsmith_program::{Object, Program, Value};
+use callsmith_program::{Call, Object, Program, Value};
+use callsmith_worker::Crash;
 
 use super::is_bare;
 use crate::lab::Build;
@@ -15,7 +17,7 @@ const ATTEMPTS: usize = 24;
 /// How many calls must fault, with none that does not.
 const CONVINCING: usize = 6;
 
-/// A function that reaches outside every plain string wants one that the library made.
+/// A function that looks before every plain string wants one that the library made.
 pub(super) fn special_string(
     bench: &mut Bench<'_, '_>,
     program: &Program,
@@ -46,18 +48,18 @@ pub(super) fn special_string(
         let variant = strings.iter().fold(program.clone(), |variant, spot| {
             with_value(&variant, position, spot, plain.clone())
         });
-        let mut bench = bench.on(Build::Sanitized);
-        let block = bench
-            .run(&variant)?
-            .outcome
-            .crash()
-            .and_then(|crash| crash.block);
-        if block.is_none_or(|block| block.site != 0) {
+        let outcome = bench.on(Build::Sanitized).run(&variant)?.outcome;
+        let is_before = |crash: &Crash| {
+            crash
+                .block
+                .is_some_and(|block| block.site == 0 && crash.address < block.address)
+        };
+        if !outcome.crash().is_some_and(is_before) {
             return Ok(None);
         }
     }
     Ok(Some(format!(
-        "`{}` faults on every plain string, so it wants one of the library's own.",
+        "`{}` looks before every plain string, so it wants one of the library's own.",
         api[call.function].name
     )))
 }
@@ -69,7 +71,7 @@ pub(super) fn never_returns(
     kind: Kind,
 ) -> Explanation {
     let Some(call) = program.calls.last().filter(|call| {
-        kind.is_memory_fault()
+        (kind.is_buffer_overflow() || matches!(kind, Kind::NullDereference | Kind::Segv))
             && is_bare(bench.api, call)
             && bench.author.objects(call).next().is_some()
     }) else {
@@ -78,15 +80,17 @@ pub(super) fn never_returns(
     let mut faults = 0;
     for attempt in 0..ATTEMPTS {
         let variant = bench.author.program_after(call.function, attempt % 4);
-        let is_like = |last: &std::sync::Arc<callsmith_program::Call>| {
+        let is_like = |last: &Arc<Call>| {
             last.function == call.function
                 && bench.author.objects(last).count() == bench.author.objects(call).count()
         };
         if variant.calls.last().is_some_and(is_like) {
-            match runs_cleanly(bench, &variant)? {
-                Some(true) => return Ok(None),
-                Some(false) => faults += 1,
-                None => {}
+            let outcome = bench.on(Build::Sanitized).run(&variant)?.outcome;
+            // A missing state is read. A stray write is the function's own doing.
+            match outcome.crash() {
+                _ if !outcome.ran(variant.calls.len() - 1) => {}
+                Some(crash) if !crash.write => faults += 1,
+                _ => return Ok(None),
             }
         }
     }
@@ -96,12 +100,4 @@ pub(super) fn never_returns(
             bench.api[call.function].name
         )
     }))
-}
-
-/// Whether the last call returns with no fault under the sanitizers, if it runs at all.
-fn runs_cleanly(bench: &mut Bench<'_, '_>, program: &Program) -> Result<Option<bool>> {
-    let outcome = bench.on(Build::Sanitized).run(program)?.outcome;
-    Ok(outcome
-        .ran(program.calls.len() - 1)
-        .then(|| outcome.crash().is_none()))
 }
