@@ -147,6 +147,10 @@ impl Schedule {
         won
     }
 
+    pub fn is_held(&self, edge: u32) -> bool {
+        self.holders.contains_key(&Feature::Edge(edge))
+    }
+
     pub fn in_play(&self) -> &[CorpusId] {
         &self.in_play
     }

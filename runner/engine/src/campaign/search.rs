@@ -30,6 +30,8 @@ const SAMPLED: usize = 128;
 /// Early in a test, a program is watched even if it reaches no new edge.
 const WATCHED_EXECUTIONS: u64 = 4096;
 const SAMPLED_WHEN_DANGLING: usize = 12;
+/// The writing cost of about 24 KiB of bytes, or of 300 values.
+const BULKY: u64 = 12_000;
 const TRIM_ATTEMPTS: usize = 24;
 /// What a timeout is charged to the entry that led to it, for each millisecond of the limit.
 const COST_OF_A_MILLISECOND: u64 = 1_000_000;
@@ -237,7 +239,11 @@ impl<'a> Search<'a> {
         let channels: Vec<Channel> = world::consulted(&outcome)
             .filter(|channel| !self.author.channels.contains(channel))
             .collect();
-        if new.is_empty() && outcome.gains.is_empty() && channels.is_empty() {
+        // Large programs are slow, and would fill the memory with one for each count of each edge.
+        let is_bulky = self.author.style == Style::Library
+            && schedule::writing_cost(&program) > BULKY
+            && new.iter().all(|&(edge, _)| corpus.schedule().is_held(edge));
+        if is_bulky || new.is_empty() && outcome.gains.is_empty() && channels.is_empty() {
             self.lab.worker(Build::Fast)?.mark_seen(&outcome);
             return Ok(false);
         }
