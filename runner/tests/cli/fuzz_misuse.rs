@@ -129,3 +129,22 @@ fn a_struct_whose_contents_a_call_takes_over() {
         "",
     );
 }
+
+#[test]
+fn an_object_from_a_pool_that_is_used_after_its_end() {
+    check(
+        "typedef struct pool pool;
+         typedef struct task task;
+         pool *pool_new(void);
+         task *task_start(pool *from);
+         int task_level(const task *self);
+         void task_finish(task *self);",
+        "struct task { int *level; };
+         struct pool { int level; task slot; };
+         pool *pool_new(void) { return calloc(1, sizeof(pool)); }
+         task *task_start(pool *from) { from->slot.level = &from->level; return &from->slot; }
+         int task_level(const task *t) { return *t->level; }
+         void task_finish(task *t) { t->level = 0; }",
+        "no heap block of its own",
+    );
+}

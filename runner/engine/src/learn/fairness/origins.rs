@@ -8,7 +8,7 @@ use callsmith_program::{Call, Link, Origin, Program};
 use regex::Regex;
 
 use super::{ATTEMPTS, Recurs, is_bare};
-use crate::author::links_to;
+use crate::author::{is_same_link, links_to};
 use crate::lab::Build;
 use crate::learn::census::Census;
 use crate::learn::{Bench, Explanation};
@@ -31,6 +31,8 @@ pub(super) fn explain(
         for (spot, link) in bench.author.objects_within(call) {
             let complaint = if is_static(bench, program, census, link, kind)? {
                 "is one of the library's static objects, and the fault goes with one from the heap"
+            } else if is_released_unseen(bench, program, census, position, link) {
+                "is no heap block of its own, and is given to a function that is named for ending it"
             } else if is_of_another_kind(bench, program, (position, &spot), link, recurs)? {
                 "is of another kind than the function is named for"
             } else {
@@ -106,6 +108,45 @@ fn abandoned(bench: &Bench<'_, '_>, program: &Program, census: &Census) -> Optio
                 })
             })
         })
+}
+
+/// The heap does not show the end of an object from the library's own pool, so the program may have
+/// gone on using it. Nor does it show that a static object is not to be ended.
+fn is_released_unseen(
+    bench: &Bench<'_, '_>,
+    program: &Program,
+    census: &Census,
+    position: usize,
+    link: &Link,
+) -> bool {
+    const ENDINGS: [&str; 9] = [
+        "close", "delete", "destroy", "dispose", "finalize", "finish", "free", "release", "unref",
+    ];
+    let call = &program.calls[position];
+    let (Some(address), Some(made)) = (census.linked(program, link), program.position(link.call))
+    else {
+        return false;
+    };
+    let is_used_later = || {
+        let mut later = program.calls[position + 1..]
+            .iter()
+            .flat_map(|later| bench.author.objects(later));
+        later.any(|(_, other)| is_same_link(link, other))
+    };
+    let is_unseen = match census.block(address) {
+        Some(block) => {
+            block.site != 0
+                && usize::from(block.born) < made
+                && block.address != address
+                && is_used_later()
+        }
+        None => link.origin == Origin::Result,
+    };
+    let name = words(&bench.api[call.function].name);
+    is_unseen
+        && name
+            .last()
+            .is_some_and(|word| ENDINGS.contains(&word.as_str()))
 }
 
 fn is_static(
