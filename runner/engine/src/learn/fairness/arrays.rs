@@ -1,6 +1,7 @@
 //! Argument arrays that are too short, where the library was not told how long they are.
 
 use crate::contract::{Authority, Rule};
+use crate::lab::Build;
 use crate::learn::bounds::Array;
 use crate::learn::{Accident, Bench, Explanation, with_number};
 use crate::spot::{self, Spot};
@@ -10,11 +11,12 @@ use callsmith_api::contract::{Constraint, Step};
 use callsmith_api::model::TypeId;
 use callsmith_core::Result;
 use callsmith_program::{Call, Value};
+use callsmith_worker::layout::Slot;
 
 /// An argument array is the library's to overrun only if the library was told where it ends.
 pub fn short_array(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanation {
     let Some((array, _)) = Array::at_fault(bench, &accident.program, &accident.trial) else {
-        return Ok(None);
+        return Ok(far_beyond(bench, accident));
     };
     let (call, value) = (
         &accident.program.calls[array.position],
@@ -49,6 +51,24 @@ pub fn short_array(bench: &mut Bench<'_, '_>, accident: &Accident) -> Explanatio
             bench.name(call, &array.spot)
         )
     }))
+}
+
+/// A long copy may start from its far end, where the fault names no array.
+fn far_beyond(bench: &Bench<'_, '_>, accident: &Accident) -> Option<String> {
+    let (api, call) = (bench.api, accident.call());
+    Slot::around(accident.crash.address)?;
+    let is_unmeasured = |(spot, value): &(Spot, &Value)| {
+        spot.is_resizable(api, value)
+            && spot
+                .element(api, value)
+                .is_some_and(|element| api.is_plain(element) && !spot::is_text(api, element))
+            && bench.author.contract.measure(call.function, spot).is_none()
+    };
+    let (spot, _) = spot::all(api, call).into_iter().find(is_unmeasured)?;
+    Some(format!(
+        "{} is of no known length, and the call reaches far beyond its arguments.",
+        bench.name(call, &spot)
+    ))
 }
 
 /// Whether the number that was learned as an array's length is one. It may count larger things,
@@ -108,6 +128,13 @@ fn counts_elements(bench: &mut Bench<'_, '_>, accident: &Accident, array: &Array
         .and_then(spot::bytes_mut)
     {
         *bytes = vec![0; (count + MORE).clamp(0, 1 << 20) as usize + SLACK];
+    }
+    // A length steers the call in some way, if only when it is zero.
+    let empty = with_number(api, &blank, array.position, &number, 0);
+    let mut fast = bench.on(Build::Fast);
+    let (without, with) = (fast.run(&empty)?.outcome, fast.run(&blank)?.outcome);
+    if without.edges == with.edges && accident.crash.write && !accident.crash.outside {
+        return Ok(false);
     }
     let is_stored = accident.crash.write && api.target(array.spot.ty) == Some(TypeId::VOID);
     Ok(!array.overflows(bench, &mut blank)?
