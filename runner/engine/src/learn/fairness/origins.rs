@@ -8,7 +8,7 @@ use callsmith_program::{Call, Link, Origin, Program};
 use regex::Regex;
 
 use super::{ATTEMPTS, Recurs, is_bare};
-use crate::author::{is_same_link, links_to};
+use crate::author::links_to;
 use crate::lab::Build;
 use crate::learn::census::Census;
 use crate::learn::{Bench, Explanation};
@@ -131,7 +131,7 @@ fn is_released_unseen(
         let mut later = program.calls[position + 1..]
             .iter()
             .flat_map(|later| bench.author.objects(later));
-        later.any(|(_, other)| is_same_link(link, other))
+        later.any(|(_, other)| census.linked(program, other) == Some(address))
     };
     let is_unseen = match census.block(address) {
         Some(block) => {
