@@ -1,7 +1,7 @@
 //! Sound libraries with contracts that only their documentation states. Each is seen to fault, and
 //! none is reported as having a bug.
 
-use crate::fuzz::{bugs, findings, fuzz_for, text};
+use crate::fuzz::{bugs, findings, fuzz_for, fuzz_library, text};
 use crate::support::Project;
 
 #[track_caller]
@@ -147,4 +147,18 @@ fn an_object_from_a_pool_that_is_used_after_its_end() {
          void task_finish(task *t) { t->level = 0; }",
         "no heap block of its own",
     );
+}
+
+/// A hang that is misuse is not listed, so the same code under another name shows that it is met.
+#[test]
+fn a_lock_that_is_taken_twice() {
+    let header = "typedef struct gate gate;\ngate *gate_new(void);\nvoid gate_lock(gate *self);";
+    let source = "struct gate { volatile int held; };
+                  gate *gate_new(void) { return calloc(1, sizeof(gate)); }
+                  void gate_lock(gate *g) { while (g->held) {} g->held = 1; }";
+    let (project, _) = fuzz_library(header, source, &[]);
+    assert_eq!(bugs(&project), [""; 0]);
+    let [header, source] = [header, source].map(|text| text.replace("gate_lock", "gate_pass"));
+    let (project, _) = fuzz_library(&header, &source, &[]);
+    assert_eq!(bugs(&project), ["timeout in gate_pass"]);
 }

@@ -27,6 +27,9 @@ pub(super) fn explain(
     if let Some(evidence) = after_an_error(bench, program, census).or_else(abandoned) {
         return Ok(Some(evidence));
     }
+    if let Some(evidence) = waits_by_name(bench, program).filter(|_| kind == Kind::Timeout) {
+        return Ok(Some(evidence));
+    }
     for (position, call) in program.calls.iter().enumerate().rev() {
         for (spot, link) in bench.author.objects_within(call) {
             let complaint = if is_static(bench, program, census, link, kind)? {
@@ -71,6 +74,15 @@ fn after_an_error(bench: &Bench<'_, '_>, program: &Program, census: &Census) -> 
             bench.api[call.function].name
         ))
     })
+}
+
+/// With one thread, a lock that is held is never given up.
+fn waits_by_name(bench: &Bench<'_, '_>, program: &Program) -> Option<String> {
+    const WAITS: [&str; 5] = ["acquire", "enter", "join", "lock", "wait"];
+    let name = &bench.api[program.calls.last()?.function].name;
+    WAITS
+        .contains(&words(name).last()?.as_str())
+        .then(|| format!("`{name}` is named for waiting, and no other thread would end its wait."))
 }
 
 /// A caller's struct that holds the work of one function must be finished with before another
