@@ -162,3 +162,17 @@ fn a_lock_that_is_taken_twice() {
     let (project, _) = fuzz_library(&header, &source, &[]);
     assert_eq!(bugs(&project), ["timeout in gate_pass"]);
 }
+
+#[test]
+fn a_size_in_a_struct_that_is_zero() {
+    check(
+        "struct image { unsigned width, depth; };\nunsigned image_rows(const struct image *image);",
+        "static volatile unsigned stride;
+         unsigned image_rows(const struct image *image) {
+           if (image->width == 0) stride = 0;
+           else stride = image->width | 1;
+           return 4096 / stride;
+         }",
+        "the division by zero goes",
+    );
+}

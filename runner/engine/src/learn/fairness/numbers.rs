@@ -4,7 +4,7 @@ use super::Recurs;
 use crate::author::float_bits;
 use crate::lab::Build;
 use crate::learn::{Bench, Explanation, with_number};
-use crate::spot::{self, Spot};
+use crate::spot::{self, Spot, Turn};
 use callsmith_api::contract::Constraint;
 use callsmith_api::model::{Api, TypeKind};
 use callsmith_core::Result;
@@ -47,6 +47,20 @@ pub(super) fn numbers(
         let Some(bits) = spot.read_bits(api, &call.args) else {
             continue;
         };
+        // Only a field that the fault needs to be zero has been left so by the minimiser.
+        if kind == Kind::DivisionByZero
+            && bits == 0
+            && matches!(spot.path.last(), Some(Turn::Field(_)))
+            && api.is_integer(spot.ty)
+            && api.enumerators(spot.ty).is_empty()
+            && spot.width(api) > 8
+            && !recurs(bench, &with_number(api, program, position, &spot, 1))?
+        {
+            let name = bench.name(call, &spot);
+            return Ok(Some(format!(
+                "{name} is 0, and the division by zero goes when it is not."
+            )));
+        }
         let mut complaint = None;
         for number in ordinary(api, &spot, bits).into_iter().flatten() {
             complaint =
