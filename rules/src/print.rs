@@ -47,6 +47,14 @@ impl Display for Rule {
                 write!(f, "assert {function} {operator} {value}")
             }
             Rule::Allow { function, choice } => write!(f, "allow {function}{choice}"),
+            Rule::Answer {
+                allowed,
+                reason,
+                subjects,
+            } => {
+                let keyword = if *allowed { "allow" } else { "forbid" };
+                write!(f, "{keyword} {reason} on {}", subjects.join(","))
+            }
             Rule::Tentative(rule) => write!(f, "{rule} ?"),
         }
     }

@@ -42,6 +42,12 @@ pub enum Rule {
     },
     /// `allow f[$1] = 7`
     Allow { function: String, choice: Choice },
+    /// `allow domain on Stack,f_*`, or the same with `forbid`
+    Answer {
+        allowed: bool,
+        reason: String,
+        subjects: Vec<String>,
+    },
     /// A `func`, `type` or `ctx f <- ! g` rule with a final `?`.
     Tentative(Box<Rule>),
 }

@@ -2,9 +2,11 @@
 
 use winnow::Parser;
 use winnow::combinator::alt;
+use winnow::token::take_while;
 
 use super::token::{
-    Failure, Parsed, at_end, attempt, dollar, eat, expect, keyword, name, pattern, require, sees,
+    Failure, Parsed, at_end, attempt, dollar, eat, expect, is_name_character, keyword, name,
+    pattern, require, sees,
 };
 use super::value::{bracketed_place, number, position, rest_of_path, root, type_name, value};
 use crate::syntax::{Choice, Number, Order, Place, Port, Rule};
@@ -12,7 +14,7 @@ use crate::syntax::{Choice, Number, Order, Place, Port, Rule};
 /// Parses what follows a keyword. The second argument is the function that `@` stands for.
 pub type Body = fn(&mut &str, Option<&str>) -> Parsed<Rule>;
 
-pub const KEYWORDS: [(&str, Body); 10] = [
+pub const KEYWORDS: [(&str, Body); 11] = [
     ("func_target", |input, entry| {
         function_name(input, entry).map(Rule::Target)
     }),
@@ -29,6 +31,7 @@ pub const KEYWORDS: [(&str, Body); 10] = [
     ("alias", alias_rule),
     ("assert", assert_rule),
     ("allow", allow_rule),
+    ("forbid", |input, _| answer_rule(input, false)),
 ];
 
 /// Consumes a keyword, if one comes next.
@@ -193,7 +196,26 @@ fn assert_rule(input: &mut &str, entry: Option<&str>) -> Parsed<Rule> {
     })
 }
 
+/// A word such as `domain` or `after-failure`.
+fn reason<'a>(input: &mut &'a str) -> Parsed<&'a str> {
+    take_while(1.., (is_name_character, '-')).parse_next(input)
+}
+
+fn answer_rule(input: &mut &str, allowed: bool) -> Parsed<Rule> {
+    let reason = require(input, "a kind of question, such as `domain`", reason)?.into();
+    require(input, "`on`", keyword("on"))?;
+    Ok(Rule::Answer {
+        allowed,
+        reason,
+        subjects: patterns(input)?,
+    })
+}
+
 fn allow_rule(input: &mut &str, entry: Option<&str>) -> Parsed<Rule> {
+    let mut rest = *input;
+    if attempt(&mut rest, reason).is_some() && attempt(&mut rest, keyword("on")).is_some() {
+        return answer_rule(input, true);
+    }
     let function = function_name(input, entry)?;
     let is_order =
         shared_argument(&mut { *input }).is_ok() || sees(input, "[*") || sees(input, "[-");

@@ -202,6 +202,11 @@ fn firm_rule(rng: &mut Rng) -> Rule {
                 function: name(rng),
                 choice: choice(rng),
             },
+            Rule::Answer {
+                allowed: rng.bool(),
+                reason: pick(rng, |_| ["domain", "after-failure"]).into(),
+                subjects: several(rng, 1, name),
+            },
             Rule::Assert {
                 function: name(rng),
                 equal: rng.bool(),

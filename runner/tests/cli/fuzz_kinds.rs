@@ -63,6 +63,6 @@ macro_rules! kinds {
 
 kinds!(
     after_failure behind_set_up caused_by_data check_off deprecated empty_result endless_loop
-    extreme_sample far_field handle_as_bytes length_field lengths live_output one_too_many
-    precondition returned_buffer shut_out variant
+    extreme_sample far_field handed_back handle_as_bytes length_field lengths live_output
+    one_too_many parsed_variant precondition returned_buffer shut_out unnamed_sizes variant
 );

@@ -106,6 +106,66 @@ fn either_answer_to_a_question_settles_its_suspects() {
 }
 
 #[test]
+fn like_choices_on_one_type_are_one_question_that_one_rule_answers() {
+    let header = "typedef struct deck deck;\ndeck *deck_new(void);\nint deck_peek(deck *, int at);\n\
+                  void deck_mark(deck *, int at);\nint suit_rank(int suit);";
+    let source = "#include <stdlib.h>\n#include \"deck.h\"\nstruct deck { int cards[8]; };\n\
+                  deck *deck_new(void) { return calloc(1, sizeof(deck)); }\n\
+                  int deck_peek(deck *self, int at) { return self->cards[at]; }\n\
+                  void deck_mark(deck *self, int at) { self->cards[at] = 1; }\n\
+                  int suit_rank(int suit) { static const int ranks[4] = {3, 1}; return ranks[suit]; }";
+    let settings = "[fuzz]\nheaders = 'deck.h'\nsources = 'deck.c'\nrules = 'deck.rule'";
+    let files = [
+        ("deck.h", header),
+        ("deck.c", source),
+        ("deck.rule", ""),
+        ("callsmith.toml", settings),
+    ];
+    let project = Project::with(&files);
+    let asked = || {
+        let report = project.report();
+        let questions = report["questions"].as_array().unwrap().iter();
+        let mut asked: Vec<_> = questions.map(|it| text(&it["allow"]).to_owned()).collect();
+        asked.sort();
+        asked
+    };
+    fuzz_for(&project, "60000", &[])
+        .exits(0)
+        .says("May the functions on `deck` be given any number?")
+        .says("  if no:  forbid domain on deck\n")
+        .says("or answer its 2 choices one by one:")
+        .says("      if yes: allow deck_peek[$1]");
+    assert_eq!(asked(), ["allow domain on deck", "allow suit_rank[$0]"]);
+    project.run(&["report"]).exits(0);
+    assert!(
+        project
+            .read("callsmith-out/report.html")
+            .contains("allow deck_mark[$1]")
+    );
+
+    // A rule on one argument outranks one on the type.
+    project.write("deck.rule", "forbid domain on deck\nallow deck_mark[$1]");
+    fuzz_for(&project, "1", &[]).exits(1);
+    assert_eq!(asked(), ["allow suit_rank[$0]"]);
+    assert!(bugs(&project).iter().all(|bug| bug.ends_with("deck_mark")));
+
+    project.write("deck.rule", "allow domain on *");
+    fuzz_for(&project, "60000", &[]).exits(1);
+    assert_eq!(asked(), [""; 0]);
+    for function in ["deck_peek", "suit_rank"] {
+        assert!(
+            bugs(&project).iter().any(|bug| bug.ends_with(function)),
+            "{function}"
+        );
+    }
+
+    project.write("deck.rule", "\nforbid domian on deck");
+    (fuzz_for(&project, "1", &[]).exits(2))
+        .says("deck.rule:2:8")
+        .says("did you mean `domain`?");
+}
+
+#[test]
 fn a_new_bug_on_the_line_that_a_saved_one_has_left_gets_another_id() {
     let (project, id, _) = fuzzed();
     let second = "  if (strcmp(label, \"bare\") == 0)\n    return 7 / stock;\n  if (strcmp";

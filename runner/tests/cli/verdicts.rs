@@ -118,6 +118,17 @@ fn one_fault_under_two_ids_counts_once() {
 }
 
 #[test]
+fn a_suspect_with_the_cause_of_a_bug_raises_no_question() {
+    let project = runs();
+    let mut alike = suspect("s9", "segv", false, "parse");
+    alike["cause"] = json!("c1");
+    store(&project, "d.json", "pass", &[alike]);
+    merge(&project, "d.json").exits(0).says("question 1");
+    merge(&project, "c.json d.json").exits(1);
+    assert_eq!(project.report()["questions"], json!([]));
+}
+
+#[test]
 fn a_suspect_fails_a_run_only_if_that_is_asked_for() {
     let project = runs();
     merge(&project, "a.json").exits(0);

@@ -31,8 +31,6 @@ pub struct Finding {
     pub line: Option<u32>,
     /// Shared by the findings that callsmith puts down to one cause.
     pub cause: Option<String>,
-    /// What a suspect hangs on.
-    pub question: Option<Question>,
 }
 
 /// From the least to the most that a finding can say against the library.
@@ -56,7 +54,9 @@ impl Class {
 
 #[derive(Deserialize)]
 pub struct Question {
-    pub text: String,
+    /// The narrower questions that it is asked in place of, if there are several.
+    #[serde(default)]
+    pub choices: Vec<IgnoredAny>,
 }
 
 #[derive(Deserialize)]

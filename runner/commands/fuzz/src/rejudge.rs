@@ -74,14 +74,16 @@ impl Findings<'_> {
         })
     }
 
-    /// Judges each bug and suspect again, unless that was last done under the facts that `campaign`
-    /// has now. One whose fault does not repeat keeps its class: it has been seen in a new process.
+    /// Judges each bug again, and each suspect that now breaks a firm rule, unless that was last done
+    /// under the facts that `campaign` has now. One whose fault does not repeat keeps its class: it has been seen in a new process.
     pub fn judge_under_final_facts(&self, campaign: &mut Campaign<'_>, job: usize) -> Result<()> {
         let (out, facts) = (self.run.out().path(), (job, campaign.revision()));
         for was in self.store.findings() {
             let is_stale = (lock(&self.judged_under).get(&was.id)).is_some_and(|it| *it != facts);
-            let saved = Saved::find(out, &was.id)?;
-            let Some(saved) = saved.filter(|_| is_stale && was.class != Class::Misuse) else {
+            if !is_stale || was.class == Class::Misuse {
+                continue;
+            }
+            let Some(saved) = Saved::find(out, &was.id)? else {
                 continue;
             };
             let program = saved.program(out, self.subject.api())?;

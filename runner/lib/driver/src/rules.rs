@@ -14,9 +14,8 @@ pub fn file(api: &Api, learned: &[Learned]) -> String {
 
 /// Those that are not tentative: the only ones that callsmith claims to be true.
 pub fn firm(learned: &[Learned]) -> Vec<Clause> {
-    let clauses = learned.iter().map(|rule| &rule.clause);
-    let firm = clauses.filter(|clause| !matches!(clause, Clause::Tentative(_)));
-    firm.cloned().collect()
+    let firm = learned.iter().filter(|rule| !rule.is_tentative());
+    firm.map(|rule| rule.clause.clone()).collect()
 }
 
 /// A report's `constraints`. Their paths may pass through a cast that is `written`, or tentative.

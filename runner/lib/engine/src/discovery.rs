@@ -1,6 +1,6 @@
 //! A fault that has been confirmed and judged, and the form in which users see it.
 
-use callsmith_api::contract::{Clause, describe};
+use callsmith_api::contract::{Clause, Reason, Topic, describe};
 use callsmith_api::model::{Api, FunctionId};
 use callsmith_core::fault::Fault;
 use callsmith_core::report::{self, Class, Finding};
@@ -20,7 +20,7 @@ pub struct Question {
 }
 
 impl Question {
-    fn spelled(&self, api: &Api) -> report::Question {
+    fn spelled(&self, api: &Api, reason: &str) -> report::Question {
         let function = &api[self.function];
         let comment: Vec<_> = function
             .comment
@@ -33,6 +33,14 @@ impl Question {
             comment: comment.join("\n").trim().to_owned(),
             allow: describe(api, &self.allow).to_string(),
             forbid: describe(api, &self.forbid).to_string(),
+            topic: Reason::named(reason).map(|reason| {
+                let topic = Topic::of(api, self.function, reason);
+                report::Topic {
+                    text: topic.text,
+                    allow: topic.allow.to_string(),
+                    forbid: topic.forbid.to_string(),
+                }
+            }),
         }
     }
 }
@@ -59,7 +67,10 @@ impl Discovery {
     pub fn finding(&self, run: &Run, scope: &str, api: &Api) -> Finding {
         Finding {
             reason: self.reason.to_owned(),
-            question: self.question.as_ref().map(|question| question.spelled(api)),
+            question: self
+                .question
+                .as_ref()
+                .map(|question| question.spelled(api, self.reason)),
             evidence: self.evidence.clone(),
             calls: c_form::calls(api, &self.program),
             ..run.finding(scope, self.class, &self.fault)

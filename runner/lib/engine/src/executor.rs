@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use callsmith_core::fault::{Fault, Kind};
+use callsmith_core::fault::Fault;
 use callsmith_core::run::Run;
 use callsmith_core::sandbox::Policy;
 use callsmith_core::{Error, IoContext, Result, interrupt};
@@ -18,9 +18,10 @@ use crate::lower::{Extras, Layout, Notes, lower};
 use crate::target::Target;
 use crate::tracing::Tracer;
 
-/// The [`Executor::effort`] of a round trip to the worker, and of a hang, a new process or a
-/// report from UBSan.
+/// The [`Executor::effort`] of a round trip to the worker on each build, and of a hang, a new
+/// process or a report from UBSan.
 const SINGLE_RUN: u64 = 4;
+const SANITIZED_RUN: u64 = 16;
 const DEAR_RUN: u64 = 400;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -170,10 +171,10 @@ impl<'t> Executor<'t> {
         );
         self.run_queued(build, mode, &mut outcomes)?;
         let outcome = outcomes.pop().unwrap_or_else(invalid);
-        self.effort += match outcome.crash() {
-            Some(crash) if build == Build::Sanitized || crash.kind == Kind::Timeout => DEAR_RUN,
-            None if !outcome.reports.is_empty() => DEAR_RUN,
-            _ => SINGLE_RUN,
+        self.effort += match build {
+            _ if outcome.is_dear() => DEAR_RUN,
+            Build::Sanitized => SANITIZED_RUN,
+            Build::Fast => SINGLE_RUN,
         };
         Ok(Trial { outcome, layout })
     }

@@ -52,7 +52,8 @@ impl Recipe {
     pub fn flags(flavor: Flavor, optimise: bool) -> Vec<String> {
         let level: &[&str] = match (optimise, flavor) {
             // Even `-O1` deletes an access whose result is unused before ASan can check it.
-            (_, Flavor::Sanitized) => &["-O0"],
+            // Experiments compare the edges of two runs.
+            (_, Flavor::Sanitized) => &["-O0", "-fsanitize-coverage=inline-8bit-counters"],
             // Faults are told apart by address, so like code on two paths must not be merged.
             (true, Flavor::Fast) => &[
                 "-O2",

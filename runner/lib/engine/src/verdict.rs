@@ -1,9 +1,8 @@
 //! What a fault is judged to be, and why.
 
-use callsmith_api::contract::{Choice, Clause, Constraint, Order, Place};
+use callsmith_api::contract::{Choice, Clause, Constraint, Order, Place, Reason};
 use callsmith_api::model::FunctionId;
 use callsmith_core::report::Class;
-use callsmith_model::Reason;
 
 use crate::discovery::Question;
 

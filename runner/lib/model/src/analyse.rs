@@ -1,6 +1,6 @@
 //! Reads a whole program against the facts.
 
-use callsmith_api::contract::{Clause, Constraint, Place};
+use callsmith_api::contract::{Clause, Constraint, Place, Reason};
 use callsmith_api::model::TypeId;
 use callsmith_program::{Call, Program, Value};
 
@@ -11,7 +11,7 @@ use crate::model::Model;
 use crate::objects::{Breach, Objects};
 use crate::order;
 use crate::path::{self, ArgPath};
-use crate::reason::Reason;
+
 use crate::trace::Trace;
 
 pub struct Analysis {
@@ -142,7 +142,7 @@ fn of_arguments(checker: &Checker<'_>, call: &Call) -> Option<Breach> {
         .enumerate()
         .take(model.api[function].signature.params.len())
     {
-        let path = ArgPath::argument(index, call.argument_type(model.api, index));
+        let path = ArgPath::of(model.api, call, index);
         if checker.unterminated(&path, value).is_some() {
             let (place, constraint) = (path.place(), Constraint::Terminated);
             return Some((
@@ -163,7 +163,7 @@ fn of_arguments(checker: &Checker<'_>, call: &Call) -> Option<Breach> {
         values: &mut call.args.clone(),
         roots: Roots::Arguments(function),
     };
-    let rule = &facts.rules[checker.first_broken(&mut scope, &facts.rules)?];
+    let rule = checker.broken(&mut scope, &facts.rules)?;
     Some((rule.clause(function), rule.source))
 }
 
@@ -178,7 +178,7 @@ fn of_types(checker: &Checker<'_>, call: &Call) -> Option<Breach> {
             values: &mut [value.clone()],
             roots: Roots::Value(root),
         };
-        let rule = &rules[checker.first_broken(&mut scope, rules)?];
+        let rule = checker.broken(&mut scope, rules)?;
         Some((rule.type_clause(key), rule.source))
     };
     path::all(model.api, call)

@@ -14,11 +14,6 @@ use crate::objects::{ObjectId, Objects};
 use crate::path::{self, ArgPath};
 use crate::trace::{Block, Trace};
 
-/// A struct with more pointers than this is state, and not options or a view.
-const MOST_PLAIN_POINTERS: usize = 3;
-/// So is a larger one, which holds tables.
-const LARGEST_PLAIN_STRUCT: usize = 1024;
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Assumption {
     pub position: usize,
@@ -183,16 +178,12 @@ impl Lister<'_> {
                 Some(Choice::PassedOn)
             }
             Value::Object(object)
-                if !api.fields(object.element).is_empty()
-                    && api[object.element].size > LARGEST_PLAIN_STRUCT
-                    && !path.is_read_only(api) =>
+                if model.data_pointers(object.element) > 0
+                    || model.is_state(object.element) && !path.is_read_only(api) =>
             {
-                (!model.is_maker(function, path, object.element)).then_some(Choice::MadeUpStruct)
-            }
-            Value::Object(object) if model.data_pointers(object.element) > 0 => {
                 let is_managed = model.facts.makers.contains_key(&object.element)
                     || model.producers.is_made(model.resource_at(function, path))
-                    || model.data_pointers(object.element) > MOST_PLAIN_POINTERS;
+                    || model.is_state(object.element);
                 (is_managed && !model.is_maker(function, path, object.element))
                     .then_some(Choice::MadeUpStruct)
             }
@@ -354,10 +345,7 @@ impl Lister<'_> {
 
     fn may_have_moved(&self, position: usize, link: &Link) -> bool {
         let (api, call) = (self.model.api, &self.program.calls[position]);
-        let is_writable = |argument: u8| {
-            !ArgPath::argument(argument.into(), call.argument_type(api, argument.into()))
-                .is_read_only(api)
-        };
+        let is_writable = |argument: u8| !ArgPath::of(api, call, argument).is_read_only(api);
         let mut others = self.model.objects(call).skip(1);
         is_the_callers(link)
             && others.any(|(argument, other)| {
@@ -367,14 +355,18 @@ impl Lister<'_> {
             })
     }
 
-    /// Where no fact says what success is, only a negative result or a `longjmp` is a failure.
+    /// Where no fact says what success is, a negative result or a `longjmp` is a failure, and so is
+    /// 0 in a library whose functions succeed with 1.
     fn has_failed(&self, position: usize) -> bool {
         let success = self
             .model
             .facts
             .of(self.program.calls[position].function)
             .success;
-        let is_failure = |status| success.map_or(status < 0, |(success, _)| status != success);
+        let is_failure = |status| match success {
+            Some((success, _)) => status != success,
+            None => status < 0 || status == 0 && self.model.facts.fails_with_zero(),
+        };
         (self.trace.calls.get(position))
             .is_some_and(|call| call.escaped || call.status.is_some_and(is_failure))
     }

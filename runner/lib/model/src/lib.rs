@@ -17,7 +17,7 @@ mod objects;
 pub mod order;
 pub mod path;
 mod producers;
-mod reason;
+
 mod trace;
 
 pub use analyse::{Analysis, Violation, analyse, is_valid};
@@ -26,5 +26,5 @@ pub use facts::{Facts, Learned, Precedence, Rule, Source, Strictness};
 pub use model::{Conventions, Model, Need};
 pub use objects::{ObjectId, Objects, State};
 pub use producers::{Producer, Producers, Resource};
-pub use reason::Reason;
+
 pub use trace::{Block, CallTrace, Trace};

@@ -35,7 +35,7 @@ pub fn supplier<'c>(earlier: &'c [Arc<Call>], link: &Link) -> Option<&'c Call> {
     Some(call)
 }
 
-/// `value` itself or, if it links to an earlier call's argument, that argument.
+/// `value` itself or, if it links to an earlier call's argument, what that call was given.
 #[inline]
 pub fn shared<'v>(earlier: &'v [Arc<Call>], value: &'v Value) -> Option<&'v Value> {
     let Value::Link(link) = value else {
@@ -44,6 +44,10 @@ pub fn shared<'v>(earlier: &'v [Arc<Call>], value: &'v Value) -> Option<&'v Valu
     let Origin::Argument(index) = link.origin else {
         return None;
     };
-    let call = supplier(earlier, link).filter(|_| link.hops.is_empty())?;
-    call.args.get(usize::from(index))
+    let position = earlier.iter().position(|call| call.id == link.call)?;
+    let given = earlier[position]
+        .args
+        .get(usize::from(index))
+        .filter(|_| link.hops.is_empty())?;
+    shared(&earlier[..position], given).or(Some(given))
 }

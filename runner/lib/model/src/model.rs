@@ -12,6 +12,9 @@ use crate::links::supplier;
 use crate::path::{self, ArgPath};
 use crate::producers::{Producer, Producers, Resource};
 
+const MOST_PLAIN_POINTERS: usize = 3;
+const LARGEST_PLAIN_STRUCT: usize = 1024;
+
 /// What callers take for granted where no fact speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Conventions {
@@ -67,7 +70,8 @@ impl Model<'_> {
             || self.conventions.encapsulated
                 && (resource.name.is_some()
                     || self.producers.is_made(resource)
-                        && fields.any(|field| api.target(field.slot.ty).is_some()))
+                        && (fields.any(|field| api.target(field.slot.ty).is_some())
+                            || self.is_state(resource.ty)))
     }
 
     /// Whether `path` is where a call sets up a `target`, which must therefore be new.
@@ -146,6 +150,12 @@ impl Model<'_> {
         fields
             .map(|ty| usize::from(is_data(ty)) + self.data_pointers(ty))
             .sum()
+    }
+
+    /// Whether a struct holds too many pointers, or too large tables, to be options or a view.
+    pub fn is_state(&self, ty: TypeId) -> bool {
+        self.data_pointers(ty) > MOST_PLAIN_POINTERS
+            || !self.api.fields(ty).is_empty() && self.api[ty].size > LARGEST_PLAIN_STRUCT
     }
 
     /// The function that destroys `resource` and takes the least else, with its argument.

@@ -1,6 +1,7 @@
 //! What names and comments suggest. They order experiments and raise questions, and never acquit
 //! the library.
 
+use callsmith_api::constants::name_of;
 use callsmith_api::model::{Api, Function, FunctionId, Slot, TypeId, TypeKind};
 use callsmith_program::Call;
 
@@ -76,7 +77,7 @@ pub fn length_of(api: &Api, call: &Call, array: &ArgPath) -> Option<ArgPath> {
     match number.steps.pop() {
         None => {
             let index = length_parameter(api, call.function, array.argument.into())?;
-            Some(ArgPath::argument(index, call.argument_type(api, index)))
+            Some(ArgPath::of(api, call, index))
         }
         Some(PathStep::Field(field)) => {
             let fields = api.fields(path::type_at(api, call, &number)?);
@@ -88,6 +89,24 @@ pub fn length_of(api: &Api, call: &Call, array: &ArgPath) -> Option<ArgPath> {
         }
         Some(PathStep::Item(_)) => None,
     }
+}
+
+/// The macro, enumerator or flags that the header gives for `value` at `path`.
+pub fn constant(api: &Api, call: &Call, path: &ArgPath, value: i64) -> Option<String> {
+    let mut outer = path.clone();
+    let slot = match outer.steps.pop() {
+        None => api[call.function]
+            .signature
+            .params
+            .get(usize::from(path.argument))?,
+        Some(PathStep::Field(field)) => {
+            &api.fields(path::type_at(api, call, &outer)?)
+                .get(usize::from(field))?
+                .slot
+        }
+        Some(PathStep::Item(_)) => return None,
+    };
+    name_of(api, call.function, slot, value)
 }
 
 /// The words with which a function's comment warns callers off, if it does.

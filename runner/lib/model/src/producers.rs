@@ -305,6 +305,12 @@ impl Producers {
         self.consumed[function.0 as usize].is_some()
     }
 
+    /// The first argument of `function` that takes `resource`.
+    pub fn argument_for(&self, function: FunctionId, resource: Resource) -> Option<u8> {
+        let mut arguments = (0..).zip(self.consumed(function));
+        arguments.find_map(|(argument, taken)| (*taken == resource).then_some(argument))
+    }
+
     pub fn consumers(&self, resource: Resource) -> &[FunctionId] {
         self.consumers.get(&resource).map_or(&[], Vec::as_slice)
     }

@@ -19,6 +19,8 @@ typedef uintptr_t callsmith_pc;
 #define CALLSMITH_SPOILED_ADDRESS 0x200000001000
 /* A byte that is set when it starts a timer. */
 #define CALLSMITH_TIMERS_ADDRESS 0x200000001001
+/* A byte that the worker sets while it ends a program at a bad access without ASan's report. */
+#define CALLSMITH_RECOVERS_ADDRESS 0x200000001002
 /* Where the glue leaves the frame of the code that called it, for the hooks that want its stack. */
 #define CALLSMITH_FRAME_ADDRESS 0x200000001008
 /* Where it leaves that code's return address, for the stand-ins. */
@@ -55,6 +57,7 @@ struct callsmith_hooks {
 
   const void *(*callback)(unsigned index);
   void (*jump)(const void *buffer);
+  void (*screen)(uintptr_t address, size_t size, int write, callsmith_pc);
   void (*leave)(enum callsmith_exit, int status, callsmith_pc, const void *frame);
   long (*probe)(enum callsmith_probe, const void *address, unsigned long a, unsigned long b, callsmith_pc);
 };

@@ -21,7 +21,7 @@ pub fn adopt_report(outcome: &mut Outcome, image: &Path) {
         .filter(|block| Slot::around(block.address).is_some())
     {
         report.position = Some(position(block, crash.address));
-        if block.freed.is_some() && block.contains(crash.address) {
+        if block.is_freed_at(crash.address) {
             report.kind = Kind::UseAfterFree;
         }
     }

@@ -17,6 +17,7 @@ const GLUE_FILES: &str = concat!(
     include_str!("../glue/heap.c"),
     include_str!("../glue/operators.c"),
     include_str!("../glue/probes.c"),
+    include_str!("../glue/screens.c"),
     include_str!("../glue/unset.c"),
     // The rest is seldom called, and optimising it would take as long as a small library does.
     "#pragma clang optimize off\n",
@@ -48,8 +49,9 @@ const OWN_TMP: &str = concat!(
     include_str!("../glue/own_tmp.c"),
 );
 
-const WRAPPING_MACROS: [&str; 6] = [
+const WRAPPING_MACROS: [&str; 7] = [
     "WRAP(",
+    "SCREENS(",
     "ALSO(",
     "SPOILS(",
     "TIMES(",

@@ -25,7 +25,7 @@ pub const ROLE: &str = "--as-worker";
 /// The worker handles signals itself, and bounds memory in its tracked heap. Filling new blocks
 /// makes reads of uninitialised memory alike in both builds.
 const WORKER_ASAN_OPTIONS: &str = "handle_segv=0:handle_sigbus=0:handle_sigfpe=0:use_sigaltstack=0:\
-    quarantine_size_mb=8:max_malloc_fill_size=262144:allocator_may_return_null=1:\
+    quarantine_size_mb=8:max_malloc_fill_size=1048576:allocator_may_return_null=1:\
     detect_odr_violation=0:alloc_dealloc_mismatch=0:detect_stack_use_after_return=0:malloc_context_size=12";
 
 /// Too slow for a campaign, but beginners do return pointers to their local variables. Once the

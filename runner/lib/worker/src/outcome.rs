@@ -48,6 +48,9 @@ pub struct Mode {
     /// Fill new blocks and the stack with other bytes than usual, so that a value which comes from
     /// uninitialised memory changes. It has no effect on ASan's blocks.
     pub perturb: bool,
+    /// Survive what ASan would report, where that is safe. The crash then has its kind, place and
+    /// block but no report, and costs no new process.
+    pub recover: bool,
     /// For each program. Time spent waiting for a core does not count.
     pub time_limit: Duration,
 }
@@ -62,6 +65,7 @@ impl Mode {
             watch: false,
             leaks: false,
             perturb: false,
+            recover: false,
             time_limit,
         }
     }
@@ -202,6 +206,11 @@ pub enum Event {
 }
 
 impl Outcome {
+    /// Whether its crash [is dear](Crash::is_dear), or UBSan has written a report.
+    pub fn is_dear(&self) -> bool {
+        self.crash().is_some_and(Crash::is_dear) || !self.reports.is_empty()
+    }
+
     pub(crate) const EMPTY: Self = Self {
         index: 0,
         end: End::Returned,
@@ -292,11 +301,20 @@ impl Crash {
     pub fn site(&self) -> u32 {
         self.stack.first().copied().unwrap_or(0)
     }
+
+    /// Whether it cost a time limit, a whole stack, or a report from ASan and a new process.
+    pub fn is_dear(&self) -> bool {
+        self.reported || matches!(self.kind, Kind::Timeout | Kind::StackOverflow)
+    }
 }
 
 impl Block {
     pub fn span(&self) -> Range<u64> {
         self.address..self.address + self.size
+    }
+
+    pub fn is_freed_at(&self, address: u64) -> bool {
+        self.freed.is_some() && self.contains(address)
     }
 
     pub fn contains(&self, address: u64) -> bool {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::library::Library;
 use super::{Site, fetch, named_among, time_flag};
-use crate::callsmith::{Case, OUT, read_json};
+use crate::callsmith::{Case, OUT, Question, read_json};
 use crate::{Bench, Options, measure, remove, work_folder};
 
 const SEED: u32 = 1;
@@ -26,6 +26,7 @@ pub struct Kept {
     /// callsmith's output folder.
     pub out: PathBuf,
     pub case: Case,
+    pub questions: Vec<Question>,
     pub edges: f64,
     /// Unknown for a campaign that was run by hand.
     pub cpu_seconds: Option<f64>,
@@ -41,6 +42,8 @@ struct Time {
 struct Report {
     cases: [Case; 1],
     edges: Edges,
+    #[serde(default)]
+    questions: Vec<Question>,
 }
 
 #[derive(Deserialize)]
@@ -96,12 +99,14 @@ impl Campaigns {
             let Report {
                 cases: [case],
                 edges,
+                questions,
             } = read_json(&report)?;
             let time: Option<Time> = time.exists().then(|| read_json(&time)).transpose()?;
             all.push(Kept {
                 library,
                 out,
                 case,
+                questions,
                 edges: edges.covered,
                 cpu_seconds: time.map(|time| time.cpu_seconds),
             });

@@ -59,7 +59,7 @@ pub fn anchor(case: &CaseResult, finding: &Finding) -> String {
 }
 
 pub fn question(report: &Report, open: &OpenQuestion<'_>, sources: &mut Sources) -> Markup {
-    let question = open.question;
+    let question = &open.question;
     let hangs_on_it = |finding: &Finding| {
         (finding.question.as_ref()).is_some_and(|its| its.forbid == question.forbid)
     };
@@ -72,6 +72,12 @@ pub fn question(report: &Report, open: &OpenQuestion<'_>, sources: &mut Sources)
             }
             h4 { "If yes" } pre { (printable(&question.allow)) }
             h4 { "If no" } pre { (printable(&question.forbid)) }
+            @if !open.choices.is_empty() {
+                details {
+                    summary { "Or answer its " (open.choices.len()) " choices one by one" }
+                    @for choice in &open.choices { (self::question(report, choice, sources)) }
+                }
+            }
             @if let Some(path) = open.reproducer { p { "Reproducer: " code { (path) } } }
             @for (case, finding) in report.findings().filter(|(_, it)| hangs_on_it(it)) {
                 (card(case, finding, false, sources))

@@ -170,6 +170,11 @@ impl<'a> Binder<'a> {
                 value: self.number(value)?,
             },
             Rule::Allow { function, choice } => self.allow(function, choice, casts)?,
+            Rule::Answer {
+                allowed,
+                reason,
+                subjects,
+            } => self.answer((*allowed, reason), subjects, warnings)?,
             Rule::Tentative(rule) => {
                 Clause::Tentative(Box::new(self.clause(rule, casts, warnings)?))
             }

@@ -94,6 +94,15 @@ pub(super) fn describe_with(api: &Api, casts: &Casts, clause: &Clause) -> Rule {
                 choice: Describer { api, casts, owner }.choice(choice),
             }
         }
+        Clause::Answer {
+            allowed,
+            reason,
+            functions,
+        } => Rule::Answer {
+            allowed: *allowed,
+            reason: reason.name().to_owned(),
+            subjects: names(functions),
+        },
         Clause::Tentative(clause) => match describe_with(api, casts, clause.firm()) {
             Rule::Context {
                 function,

@@ -9,7 +9,9 @@ mod describe;
 mod misfit;
 mod names;
 mod path;
+mod reason;
 mod resolve;
+mod topic;
 mod trail;
 
 use serde::{Deserialize, Serialize};
@@ -21,6 +23,8 @@ pub use self::declared::header_rules;
 pub use self::describe::{describe, describe_all, describe_among, rule_file};
 pub use self::misfit::located;
 pub use self::names::Names;
+pub use self::reason::Reason;
+pub use self::topic::Topic;
 use crate::model::{FunctionId, TypeId};
 
 /// One move into a value.
@@ -218,6 +222,12 @@ pub enum Clause {
     Allow {
         function: FunctionId,
         choice: Choice,
+    },
+    /// Answers each question about these functions that has this reason.
+    Answer {
+        allowed: bool,
+        reason: Reason,
+        functions: Vec<FunctionId>,
     },
 }
 

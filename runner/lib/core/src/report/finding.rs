@@ -37,6 +37,16 @@ pub struct Question {
     /// The one-line rules that answer yes and no.
     pub allow: String,
     pub forbid: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub topic: Option<Topic>,
+}
+
+/// The wider question that is asked in place of several alike, with the rules that answer them all.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Topic {
+    pub text: String,
+    pub allow: String,
+    pub forbid: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -83,7 +83,7 @@ fn question(open: &OpenQuestion<'_>) -> Value {
         allow,
         forbid,
         ..
-    } = open.question;
+    } = &open.question;
     json!({
         "ruleId": QUESTION_RULE,
         "level": "warning",

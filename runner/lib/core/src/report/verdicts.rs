@@ -1,16 +1,13 @@
 //! Sums up the three verdicts: bugs by cause, suspects as ranked questions, misuse by reason.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CaseResult, Class, Finding, Question, Report, Verdict};
+use super::{CaseResult, Class, Finding, OpenQuestion, Report, Verdict};
 use crate::fault::Kind;
-use crate::text::{counted, shortened};
-
-const LONGEST_COMMENT: usize = 300;
+use crate::text::counted;
 
 /// The least grave class that fails a run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Deserialize)]
@@ -34,25 +31,12 @@ pub struct Cause<'f> {
     pub others: Vec<&'f Finding>,
 }
 
-/// A question, with the suspects that hang on it.
-#[derive(Serialize)]
-pub struct OpenQuestion<'f> {
-    #[serde(flatten)]
-    pub question: &'f Question,
-    pub faults: usize,
-    /// The ids of the suspects, from the worst.
-    pub findings: Vec<&'f str>,
-    pub reproducer: Option<&'f str>,
-    #[serde(skip)]
-    pub worst: &'f Finding,
-}
-
 /// How many cases of misuse there are for each reason.
 #[derive(Default, Serialize)]
 pub struct Misuse<'f>(pub BTreeMap<&'f str, usize>);
 
 /// The worst sorts first: a write, a read, undefined behaviour, any other end of a program, a leak.
-fn severity(finding: &Finding) -> u8 {
+pub(super) fn severity(finding: &Finding) -> u8 {
     match finding.kind {
         Kind::DoubleFree | Kind::InvalidFree => 0,
         kind if kind.is_memory_fault() && kind != Kind::StackOverflow => u8::from(!finding.writes),
@@ -63,7 +47,7 @@ fn severity(finding: &Finding) -> u8 {
 }
 
 /// Groups by `key`, in the order of first appearance, with each group's worst finding first.
-fn grouped<'f, K: PartialEq>(
+pub(super) fn grouped<'f, K: PartialEq>(
     findings: impl IntoIterator<Item = &'f Finding>,
     key: impl Fn(&'f Finding) -> K,
 ) -> Vec<Vec<&'f Finding>> {
@@ -90,33 +74,6 @@ impl<'f> Cause<'f> {
     }
 }
 
-impl<'f> OpenQuestion<'f> {
-    /// One for each rule that would forbid a suspect, ranked by the worst fault and then by count.
-    pub fn all(findings: impl IntoIterator<Item = &'f Finding>) -> Vec<Self> {
-        let rule = |finding: &'f Finding| finding.question.as_ref().map(|it| &it.forbid);
-        let suspects = findings.into_iter().filter(|it| it.class == Class::Suspect);
-        let ask = |group: Vec<&'f Finding>| {
-            // Two jobs may ask in two ways about one fault, until it is judged again.
-            let faults = group
-                .iter()
-                .map(|it| (it.kind, it.cause(), &it.file, it.line));
-            Some(Self {
-                question: group[0].question.as_ref()?,
-                faults: faults.collect::<HashSet<_>>().len(),
-                findings: group.iter().map(|finding| finding.id.as_str()).collect(),
-                reproducer: group.iter().find_map(|it| it.reproducer.as_deref()),
-                worst: group[0],
-            })
-        };
-        let mut all: Vec<_> = grouped(suspects, rule)
-            .into_iter()
-            .filter_map(ask)
-            .collect();
-        all.sort_by_key(|open| (severity(open.worst), Reverse(open.faults)));
-        all
-    }
-}
-
 impl<'f> Misuse<'f> {
     pub fn of(findings: impl IntoIterator<Item = &'f Finding>) -> Self {
         let mut misuse = Self::default();
@@ -130,14 +87,6 @@ impl<'f> Misuse<'f> {
 
     pub fn total(&self) -> usize {
         self.0.values().sum()
-    }
-}
-
-impl Question {
-    /// The start of the header's comment, on one line.
-    pub fn short_comment(&self) -> String {
-        let words: Vec<_> = self.comment.split_whitespace().collect();
-        shortened(&words.join(" "), LONGEST_COMMENT)
     }
 }
 
@@ -212,27 +161,6 @@ impl fmt::Display for Cause<'_> {
         write!(out, "{}", self.finding)?;
         (self.others.iter())
             .try_for_each(|other| write!(out, "\n  same cause: {}", other.headline()))
-    }
-}
-
-impl fmt::Display for OpenQuestion<'_> {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let need = match self.faults {
-            1 => "1 fault needs it:".to_owned(),
-            many => format!("{} need it; the worst is", counted(many, "fault")),
-        };
-        write!(out, "{}\n  {need} {}", self.question, self.worst.headline())?;
-        (self.reproducer.iter()).try_for_each(|path| write!(out, "\n  reproducer: {path}"))
-    }
-}
-
-impl fmt::Display for Question {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.text)?;
-        if !self.comment.is_empty() {
-            write!(out, "\n  the header says: {}", self.short_comment())?;
-        }
-        write!(out, "\n  if yes: {}\n  if no:  {}", self.allow, self.forbid)
     }
 }
 

@@ -86,6 +86,7 @@ impl Search<'_> {
         );
         let mode = Mode {
             leaks: true,
+            recover: true,
             ..Mode::plain(time_limit)
         };
         let outcomes = self.executor.run_all(build, &programs, mode)?;

@@ -4,6 +4,7 @@ mod aimed;
 mod cmplog;
 mod effort;
 mod faults;
+mod follow_ups;
 mod fuzzer;
 mod mutation;
 mod novelty;

@@ -14,6 +14,7 @@ use libafl::fuzzer::ExecuteInputResult;
 use rustc_hash::FxHashMap;
 
 use super::effort::Effort;
+use super::follow_ups::FollowUps;
 use super::fuzzer::{Corpus, Input, Observation, Observers, novelty};
 use super::queue::Queue;
 use super::schedule::{self, Entry, Urgency};
@@ -53,6 +54,7 @@ pub struct Search<'a> {
     pub effort: Effort,
     pub throttle: Throttle,
     pub looks: Looks,
+    pub follow_ups: FollowUps,
     /// Programs to try next: those that a new rule has changed, or a new channel suggests.
     pub pending: Vec<Program>,
     /// The programs that wait for the sanitizers, with their place in the corpus.
@@ -104,6 +106,7 @@ impl<'a> Search<'a> {
             queue: Queue::default(),
             effort: Effort::default(),
             looks: Looks::default(),
+            follow_ups: FollowUps::default(),
             pending: Vec::new(),
             unchecked: Vec::new(),
             new_coverage: Vec::new(),

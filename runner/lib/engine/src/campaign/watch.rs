@@ -1,46 +1,34 @@
 //! Looks at a program that has reached new code, for what can be learned without a crash.
 
-use callsmith_api::model::{FunctionId, TypeId};
+use callsmith_api::model::FunctionId;
 use callsmith_core::Result;
-use callsmith_model::buffer::{self, Buffer};
-use callsmith_model::path;
 use callsmith_program::Program;
 use rustc_hash::FxHashMap;
 
 use super::outputs;
 use super::search::Search;
-use crate::edit::{Fill, prefix, resize};
-use crate::generate::MOST_CALLS;
-use crate::{learn, mutate, repair};
-
-/// Just past what 16 bits count. Mutation lets a buffer grow too slowly to get there.
-const STRETCHED: usize = (1 << 16) + 400;
-/// A stretched program costs as much as hundreds of others, so one is made for this many executions.
-const EXECUTIONS_FOR_A_STRETCH: u64 = 4000;
-const FIRST_STRETCHES: u64 = 64;
-/// How many calls are tried after each of the first programs that reach new code.
-const FOLLOWERS: usize = 64;
-const MOST_FOLLOWED_CLOSELY: u64 = 32;
+use crate::edit::prefix;
+use crate::learn;
 
 /// How often each function has been seen in a new program.
 #[derive(Default)]
-pub struct Looks {
-    by_function: FxHashMap<FunctionId, u32>,
-    stretches: u64,
-    followed: u64,
-}
+pub struct Looks(FxHashMap<FunctionId, u32>);
 
 impl Looks {
-    fn is_due(&mut self, function: FunctionId) -> bool {
-        let looks = self.by_function.entry(function).or_default();
+    /// Counts one more, and returns its number if it is worth a closer look.
+    fn take(&mut self, function: FunctionId) -> Option<u32> {
+        let looks = self.0.entry(function).or_default();
         *looks += 1;
-        *looks < 8 || looks.is_power_of_two()
+        Some(*looks).filter(|looks| *looks < 8 || looks.is_power_of_two())
     }
 }
 
 impl Search<'_> {
     pub fn watch(&mut self, program: &Program) -> Result<()> {
-        let policy = self.generator.policy;
+        let (policy, calls) = (self.generator.policy, program.calls.iter().enumerate());
+        let due: Vec<_> = calls
+            .filter_map(|(position, call)| Some((position, self.looks.take(call.function)?)))
+            .collect();
         if policy.reads_languages {
             outputs::collect(
                 &mut self.executor,
@@ -48,24 +36,17 @@ impl Search<'_> {
                 program,
                 policy.time_limit,
             )?;
-        }
-        if policy.reads_languages {
             self.follow(program);
+            for &(position, look) in &due {
+                if look == 1 || position + 1 == program.calls.len() {
+                    let ending_there = prefix(program, position + 1);
+                    self.stretch(&ending_there);
+                    self.saturate(&ending_there);
+                }
+            }
         }
-        let positions = 0..program.calls.len();
-        let due: Vec<usize> = positions
-            .filter(|&at| self.looks.is_due(program.calls[at].function))
-            .collect();
         if due.is_empty() && !policy.exhaustive {
             return Ok(());
-        }
-        for position in due.into_iter().filter(|_| policy.reads_languages) {
-            let is_first_look = self.looks.by_function[&program.calls[position].function] == 1;
-            if is_first_look || position + 1 == program.calls.len() {
-                let ending_there = prefix(program, position + 1);
-                self.stretch(&ending_there);
-                self.saturate(&ending_there);
-            }
         }
         self.experiment(|experiment, _| {
             let outcome = experiment.watch(program)?;
@@ -79,87 +60,5 @@ impl Search<'_> {
                 false => Ok(()),
             }
         })
-    }
-
-    /// Has the sanitizers run `program` with a call that uses what the new code has left behind.
-    /// Damage to an object often shows only there, and on no new edge.
-    fn follow(&mut self, program: &Program) {
-        let generator = &mut self.generator;
-        let buffers = buffer::of_bytes(generator.api, program);
-        // The first finds are few and cheap, and a large library's later ones are many.
-        let count = if self.looks.followed < MOST_FOLLOWED_CLOSELY {
-            FOLLOWERS
-        } else {
-            1
-        };
-        self.looks.followed += 1;
-        for turn in (0..count).filter(|_| program.calls.len() < MOST_CALLS) {
-            let mut variant = program.clone();
-            if let Some(buffer) = generator.rng.pick(&buffers).filter(|_| turn % 4 != 0) {
-                mutate::change_buffer(generator, &mut variant, buffer, None);
-                variant = repair::refilled(generator, &variant, buffer);
-            }
-            self.unchecked
-                .extend(mutate::followed(generator, &variant).map(|longer| (None, longer)));
-        }
-    }
-
-    /// Has the sanitizers run `program` with its last call's samples at their extremes, which
-    /// mostly reach no new edge.
-    fn saturate(&mut self, program: &Program) {
-        let (api, position) = (self.generator.api, program.calls.len().saturating_sub(1));
-        for (path, value) in program
-            .calls
-            .last()
-            .map(|call| path::all(api, call))
-            .unwrap_or_default()
-        {
-            if path.is_read_only(api)
-                && let Some(size @ 2..=8) = api.target(path.ty).map(|element| api[element].size)
-                && let Some(bytes) = path::bytes(value)
-            {
-                let buffer = Buffer::Argument { position, path };
-                // The least and the greatest integer, and a huge float of either sign.
-                for (low, high) in [(0, 0x80), (0xff, 0x7f), (0x7e, 0x7e), (0xfe, 0xfe)] {
-                    let extreme =
-                        (0..bytes.len()).map(|at| if at % size == size - 1 { high } else { low });
-                    let mut saturated = program.clone();
-                    buffer.set_bytes(&mut saturated, &extreme.collect::<Vec<u8>>());
-                    self.unchecked.push((
-                        None,
-                        repair::refilled(&mut self.generator, &saturated, &buffer),
-                    ));
-                }
-            }
-        }
-    }
-
-    /// Has the sanitizers run `program` with each input of its last call repeated to over 64 KiB.
-    fn stretch(&mut self, program: &Program) {
-        let api = self.generator.api;
-        for buffer in buffer::data(&self.generator.model, program) {
-            if let Buffer::Argument { position, path } = &buffer
-                && position + 1 == program.calls.len()
-                && self.looks.stretches
-                    < FIRST_STRETCHES + self.executor.executions / EXECUTIONS_FOR_A_STRETCH
-                && path.is_read_only(api)
-            {
-                let mut longer = program.clone();
-                repair::edit(&mut self.generator, &mut longer, *position, |_, _, call| {
-                    if let Some(value) = path.get_mut(&mut call.args) {
-                        resize(api, path, value, STRETCHED, Fill::Repeat);
-                        // An empty string would stay empty.
-                        if let Some([first @ .., _]) = path::bytes_mut(value).map(Vec::as_mut_slice)
-                            && first.first() == Some(&0)
-                            && api.target(path.ty) == Some(TypeId::CHAR)
-                        {
-                            first.fill(b'a');
-                        }
-                    }
-                });
-                self.looks.stretches += 1;
-                self.unchecked.push((None, longer));
-            }
-        }
     }
 }

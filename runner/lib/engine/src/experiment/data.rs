@@ -7,12 +7,12 @@ use callsmith_model::path;
 use callsmith_program::{Program, Value};
 
 use super::{Effect, Experiment, Symptom};
-use crate::executor::Build;
+
 use crate::repair;
 
-/// How many programs are tried on each build. A crash under ASan costs a new process.
-const FAST_ATTEMPTS: usize = 128;
-const SANITIZED_ATTEMPTS: usize = 32;
+/// How many programs are tried, and how many of those may turn out dear.
+const ATTEMPTS: usize = 128;
+const DEAR_ATTEMPTS: usize = 32;
 /// Cutting a shorter buffer would leave a call with nothing to do, which proves nothing.
 const SHORTEST_HALVED: usize = 16;
 const PADDING: usize = 64;
@@ -50,13 +50,9 @@ impl Experiment<'_, '_> {
         symptom: Symptom,
         buffers: &[Buffer],
     ) -> Result<Option<Dependence>> {
-        let attempts = match self.build {
-            Build::Fast if symptom.kind != callsmith_core::fault::Kind::Timeout => FAST_ATTEMPTS,
-            _ => SANITIZED_ATTEMPTS,
-        };
-        let mut variants = Vec::new();
+        let (mut variants, mut dear) = (Vec::new(), 0);
         for buffer in buffers {
-            let others = self.other_contents(program, buffer, attempts).into_iter();
+            let others = self.other_contents(program, buffer).into_iter();
             variants.extend(
                 others
                     .enumerate()
@@ -64,23 +60,28 @@ impl Experiment<'_, '_> {
             );
         }
         variants.sort_by_key(|(rank, ..)| *rank);
-        for (_, buffer, contents) in variants.into_iter().take(attempts) {
+        for (_, buffer, contents) in variants.into_iter().take(ATTEMPTS) {
             let mut variant = program.clone();
             buffer.set_bytes(&mut variant, &contents);
             let passing = repair::refilled(self.generator, &variant, buffer);
-            if self.effect(&passing, symptom)?.0 == Effect::Passes {
+            let (effect, trial) = self.effect(&passing, symptom)?;
+            if effect == Effect::Passes {
                 return Ok(Some(Dependence {
                     buffer: buffer.clone(),
                     passing,
                     by_length: buffer.bytes(program).map(<[u8]>::len) != Some(contents.len()),
                 }));
             }
+            dear += usize::from(trial.outcome.is_dear());
+            if dear == DEAR_ATTEMPTS {
+                break;
+            }
         }
         Ok(None)
     }
 
     /// Plain fillings, other lengths, and then changes of one byte, which may leave a format intact.
-    fn other_contents(&self, program: &Program, buffer: &Buffer, most: usize) -> Vec<Vec<u8>> {
+    fn other_contents(&self, program: &Program, buffer: &Buffer) -> Vec<Vec<u8>> {
         let (api, model, bytes) = (
             self.api,
             self.model(),
@@ -122,7 +123,7 @@ impl Experiment<'_, '_> {
         places.sort_by_key(|&at| body[at] == 0);
         for at in places
             .into_iter()
-            .take(most)
+            .take(ATTEMPTS)
             .filter(|_| body.iter().any(|&byte| byte != 0))
         {
             let mut changed = body.to_vec();

@@ -6,12 +6,12 @@ mod symptom;
 
 use std::time::Duration;
 
-use callsmith_api::contract::{Choice, Clause, Constraint, Place};
+use callsmith_api::contract::{Amount, Choice, Clause, Constraint, Place, Reason};
 use callsmith_api::model::{Api, FunctionId, TypeId, TypeKind};
 use callsmith_core::Result;
 use callsmith_core::fault::Fault;
 use callsmith_model::path::{ArgPath, PathStep};
-use callsmith_model::{Facts, Learned, Model, Reason, Rule, Trace, names};
+use callsmith_model::{Facts, Learned, Model, Rule, Trace, names};
 use callsmith_program::{Call, Program};
 use callsmith_worker::{Crash, End, Mode, Outcome, layout};
 
@@ -106,6 +106,7 @@ impl<'e, 'a> Experiment<'e, 'a> {
     pub fn mode(&self) -> Mode {
         Mode {
             edges: true,
+            recover: true,
             ..Mode::plain(self.time_limit)
         }
     }
@@ -206,7 +207,21 @@ impl<'e, 'a> Experiment<'e, 'a> {
             place: path.place(),
             constraint: constraint.clone(),
         };
-        if self.is_nameable(function, path) {
+        // Sizes that are measured inside made-up state need not hold for what the library sets up.
+        let is_in_state = |place: &Place| {
+            let outer = self
+                .api
+                .target(call.argument_type(self.api, place.argument.into()));
+            !place.steps.is_empty() && outer.is_some_and(|ty| self.model().is_state(ty))
+        };
+        let is_guess = match &constraint {
+            Constraint::ArrayLen(_) | Constraint::Factors(_) => is_in_state(&path.place()),
+            Constraint::Range(_, Amount::Len(array)) => is_in_state(array),
+            _ => false,
+        };
+        if is_guess && self.weighs_choices() {
+            self.steer_at(function, path, constraint.clone(), &evidence);
+        } else if self.is_nameable(function, path) {
             self.learn(clause.clone(), &evidence);
         }
         if self.facts().is_refuted(&clause) {

@@ -1,11 +1,11 @@
 //! `$cast_from`: what a `void *` really points to, and bytes that the library takes for pointers.
 
-use callsmith_api::contract::Constraint;
+use callsmith_api::contract::{Constraint, Reason};
 use callsmith_api::model::TypeId;
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
+use callsmith_model::Rule;
 use callsmith_model::path::{self, ArgPath};
-use callsmith_model::{Reason, Rule};
 use callsmith_program::{Object, Program, Value};
 use callsmith_worker::Outcome;
 

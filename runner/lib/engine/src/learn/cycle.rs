@@ -1,9 +1,9 @@
 //! `$apart_from`: calls that must not join an object to one that it is already connected with.
 
-use callsmith_api::contract::{Choice, Constraint};
+use callsmith_api::contract::{Choice, Constraint, Reason};
 use callsmith_core::fault::Kind;
 use callsmith_model::path::ArgPath;
-use callsmith_model::{ObjectId, Objects, Reason};
+use callsmith_model::{ObjectId, Objects};
 
 use super::Explanation;
 use crate::edit::remove_call;
@@ -38,10 +38,7 @@ pub fn explain(experiment: &mut Experiment<'_, '_>, crashing: &CrashingProgram) 
         let (call, mut variant) = (&crashing.program.calls[position], crashing.program.clone());
         remove_call(experiment.api, &mut variant, position);
         if experiment.run(&variant)?.outcome.crash().is_none() {
-            let path = ArgPath::argument(
-                second.into(),
-                call.argument_type(experiment.api, second.into()),
-            );
+            let path = ArgPath::of(experiment.api, call, second);
             let name = experiment.name(call, &path);
             let evidence = format!(
                 "{name} is already connected with argument {first}, so the call makes a cycle."

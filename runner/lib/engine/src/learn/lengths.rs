@@ -59,8 +59,7 @@ pub fn guess(experiment: &mut Experiment<'_, '_>) {
 pub fn watch(experiment: &mut Experiment<'_, '_>, program: &Program) -> Result<()> {
     let api = experiment.api;
     for (position, call) in program.calls.iter().enumerate() {
-        let argument =
-            |index: u8| ArgPath::argument(index.into(), call.argument_type(api, index.into()));
+        let argument = |index: u8| ArgPath::of(api, call, index);
         for rule in experiment.facts().of(call.function).rules.clone().iter() {
             if let (Constraint::Len(array), Source::Tentative) = (&rule.constraint, rule.source)
                 && array.steps.is_empty()

@@ -1,11 +1,11 @@
 //! Tells a library that uses what it has freed from a program that ended an object's life too soon.
 
-use callsmith_api::contract::{Choice, Clause, Constraint, Order};
+use callsmith_api::contract::{Choice, Clause, Constraint, Order, Reason};
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
+use callsmith_model::Trace;
 use callsmith_model::links::{is_given, is_same_link, links_to, supplier};
 use callsmith_model::path::ArgPath;
-use callsmith_model::{Reason, Trace};
 use callsmith_program::{Call, Link, Origin, Value};
 
 use super::{Explanation, ownership};
@@ -92,10 +92,7 @@ fn destroyed_too_soon(
     used: &[(u8, &Link)],
 ) -> Explanation {
     let (program, freer) = (&crashing.program, &crashing.program.calls[freed]);
-    let path = ArgPath::argument(
-        argument.into(),
-        freer.argument_type(experiment.api, argument.into()),
-    );
+    let path = ArgPath::of(experiment.api, freer, argument);
     let evidence = format!(
         "The program destroyed {} while another object, which that call was not given, still used it.",
         experiment.name(freer, &path)
@@ -112,7 +109,9 @@ fn destroyed_too_soon(
                 let name = &experiment.api[source.function].name;
                 let evidence =
                     format!("Freeing the result of `{name}` breaks the object that it came from.");
-                experiment.learn(Clause::Borrowed(source.function), &evidence);
+                if destroyed.origin == Origin::Result && destroyed.hops.is_empty() {
+                    experiment.learn(Clause::Borrowed(source.function), &evidence);
+                }
             }
             for call in &program.calls[..freed] {
                 note_keeper(experiment, call, holder, destroyed, &evidence);
@@ -155,10 +154,7 @@ fn note_keeper(
         .objects(call)
         .find(|(_, link)| is_same_link(link, kept));
     if let Some((argument, _)) = given.filter(|_| call.id == holder.call) {
-        let path = ArgPath::argument(
-            argument.into(),
-            call.argument_type(experiment.api, argument.into()),
-        );
+        let path = ArgPath::of(experiment.api, call, argument);
         experiment.teach(call, &path, Constraint::KeptByResult, evidence.to_owned());
     }
 }
@@ -186,7 +182,7 @@ fn invalidated(
     let question = match source.zip(maker) {
         Some(((owner, source), maker)) => {
             note_keeper_tentatively(experiment, maker, source, &evidence);
-            let path = ArgPath::argument(owner.into(), freer.argument_type(api, owner.into()));
+            let path = ArgPath::of(api, freer, owner);
             let text = format!(
                 "May what was taken from {} be used after that call?",
                 experiment.name(freer, &path)
@@ -214,10 +210,7 @@ fn note_keeper_tentatively(
         .objects(maker)
         .find(|(_, link)| is_same_link(link, source));
     if let Some((argument, _)) = given {
-        let path = ArgPath::argument(
-            argument.into(),
-            maker.argument_type(experiment.api, argument.into()),
-        );
+        let path = ArgPath::of(experiment.api, maker, argument);
         experiment.steer_at(maker.function, &path, Constraint::KeptByResult, evidence);
     }
 }

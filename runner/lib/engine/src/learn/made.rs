@@ -1,11 +1,11 @@
 //! `$opaque` and `$not_from`: objects that the program must take from the library, and from the
 //! right part of it.
 
-use callsmith_api::contract::{Clause, Constraint, Place};
+use callsmith_api::contract::{Clause, Constraint, Place, Reason};
 use callsmith_api::model::{FunctionId, TypeId, TypeKind};
 use callsmith_core::Result;
 use callsmith_model::path::{ArgPath, PathStep};
-use callsmith_model::{Need, Reason, Resource, Rule};
+use callsmith_model::{Need, Resource, Rule};
 use callsmith_program::{Link, Program, Value};
 use callsmith_worker::Outcome;
 

@@ -1,9 +1,8 @@
 //! `$non_null` and `$need_init`: pointers that a call follows, or asserts, without a check.
 
-use callsmith_api::contract::Constraint;
+use callsmith_api::contract::{Constraint, Reason};
 use callsmith_api::model::TypeKind;
 use callsmith_core::fault::Kind;
-use callsmith_model::Reason;
 use callsmith_model::path::{self, ArgPath};
 use callsmith_program::Value;
 use callsmith_worker::Crash;

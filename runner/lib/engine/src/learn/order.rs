@@ -1,11 +1,11 @@
 //! `ctx`: calls that must come first.
 
-use callsmith_api::contract::{Choice, Order};
+use callsmith_api::contract::{Choice, Order, Reason};
 use callsmith_api::model::FunctionId;
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
 use callsmith_model::links::{is_the_callers, links_to};
-use callsmith_model::{Model, Precedence, Reason, Source, path};
+use callsmith_model::{Model, Precedence, Source, path};
 use callsmith_program::{Callback, Program, Value};
 
 use super::Explanation;
@@ -17,7 +17,7 @@ use crate::repair;
 use crate::verdict::Verdict;
 
 const MOST_CANDIDATES: usize = 64;
-/// Under the sanitizers, each candidate that is no remedy costs a new process.
+/// Where a sanitizer reports the fault, each candidate that is no remedy costs a report.
 const MOST_DEAR_CANDIDATES: usize = 32;
 const MOST_REMEDIES: usize = 5;
 const ATTEMPTS: usize = 3;
@@ -100,12 +100,14 @@ pub fn explain(experiment: &mut Experiment<'_, '_>, crashing: &CrashingProgram) 
     };
     let is_sure =
         !weighs || !is_on_data && (crash.asserted || api.function_ids().any(is_needed_elsewhere));
+    // That the state is wrong is then sure, but not that this call is the only way to mend it.
+    let is_firm = is_sure && (!weighs || crash.asserted);
     // Where many calls will do, or several were named already, the true rule is something else.
     if (weighs || remedies.len() < MOST_REMEDIES)
         && experiment.facts().of(call.function).precedences.len() < MOST_REMEDIES
     {
         for (_, rule) in &remedies {
-            match is_sure && remedies.len() == 1 {
+            match is_firm && remedies.len() == 1 {
                 true => experiment.learn(rule.clause(call.function), &evidence(rule.first)),
                 false => experiment.steer(rule.clause(call.function), &evidence(rule.first)),
             };
@@ -132,8 +134,8 @@ pub fn explain(experiment: &mut Experiment<'_, '_>, crashing: &CrashingProgram) 
     )))
 }
 
-fn is_dear(experiment: &Experiment<'_, '_>) -> bool {
-    experiment.weighs_choices() && experiment.build == Build::Sanitized
+fn is_dear(experiment: &Experiment<'_, '_>, crashing: &CrashingProgram) -> bool {
+    experiment.weighs_choices() && crashing.trial.outcome.is_dear()
 }
 
 /// The calls that may be missing: those on the same object, and then those on none of them.
@@ -179,7 +181,7 @@ fn candidates(experiment: &Experiment<'_, '_>, crashing: &CrashingProgram) -> Ve
             && model.facts.freed_by(first).is_none()
             && !(argument.is_some() && (is_maker(first) || only_reads(first)))
     })
-    .take(if is_dear(experiment) {
+    .take(if is_dear(experiment, crashing) {
         MOST_DEAR_CANDIDATES
     } else {
         usize::MAX
@@ -202,7 +204,11 @@ fn remedy(
 ) -> Result<Option<usize>> {
     let is_abort = crashing.crash.kind == Kind::Abort;
     let is_error_exit = is_abort && !crashing.crash.asserted && experiment.weighs_choices();
-    for _ in 0..if is_dear(experiment) { 1 } else { ATTEMPTS } {
+    for _ in 0..if is_dear(experiment, crashing) {
+        1
+    } else {
+        ATTEMPTS
+    } {
         let mut variant = crashing.program.clone();
         if !repair::put_first(
             experiment.generator,

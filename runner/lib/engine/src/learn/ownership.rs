@@ -138,10 +138,7 @@ fn destroy_holders(
                 .chain(after.pointer(position, Origin::Argument(taken)));
             let (_, before) = experiment.trace(&without)?;
             if !pointers.any(|pointer| before.is_freed_by(Some(pointer), position)) {
-                let path = ArgPath::argument(
-                    taken.into(),
-                    call.argument_type(experiment.api, taken.into()),
-                );
+                let path = ArgPath::of(experiment.api, &call, taken);
                 let taken = experiment.name(&call, &path);
                 let evidence =
                     format!("After the call, `{name}` freed {taken} along with argument {holder}.");

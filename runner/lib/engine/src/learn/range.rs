@@ -1,10 +1,10 @@
 //! `$range(0, 4096)`: integers that make a call hang or exhaust memory when they are large.
 
-use callsmith_api::contract::{Amount, Choice, Constraint};
+use callsmith_api::contract::{Amount, Choice, Clause, Constraint, Reason};
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
+use callsmith_model::buffer;
 use callsmith_model::path::{self, ArgPath, PathStep};
-use callsmith_model::{Reason, buffer};
 use callsmith_program::Program;
 use callsmith_worker::{Listen, Mode, Outcome};
 
@@ -142,12 +142,24 @@ fn conclude(
     evidence: String,
 ) -> Explanation {
     let call = &crashing.program.calls[position];
-    if !experiment.weighs_choices()
-        || experiment
-            .dependence(&crashing.program, crashing.symptom())?
-            .is_none()
-    {
+    if !experiment.weighs_choices() {
         return Ok(Some(experiment.teach(call, path, constraint, evidence)));
+    }
+    if experiment
+        .dependence(&crashing.program, crashing.symptom())?
+        .is_none()
+    {
+        // The bound is only a convention, and must not excuse another fault that lies beyond it.
+        experiment.steer_at(call.function, path, constraint.clone(), &evidence);
+        let broken = Some(Clause::Function {
+            function: call.function,
+            place: path.place(),
+            constraint,
+        });
+        return Ok(Some(Verdict {
+            broken,
+            ..Verdict::misuse(Reason::Domain, evidence)
+        }));
     }
     // A zero is the plainest choice, and leaves the data to blame.
     let Some(number) = path

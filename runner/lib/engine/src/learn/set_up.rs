@@ -10,6 +10,7 @@ use callsmith_program::{Object, Program, Value};
 use super::made::opaque;
 use crate::edit::{append_with, with_value};
 use crate::experiment::{Experiment, POISON};
+use crate::generate::object;
 
 const ATTEMPTS: usize = 12;
 
@@ -81,9 +82,19 @@ pub fn watch(
             && is_new
             && trace.stores_new_block(position, path.argument)
             && !experiment.facts().opaque.contains_key(&ty)
+            && let cleared = with_value(
+                program,
+                position,
+                &path,
+                object(ty, Value::List(vec![Value::Zero])),
+            )
+            && experiment
+                .trace(&cleared)?
+                .1
+                .stores_new_block(position, path.argument)
         {
             let evidence = format!(
-                "The call stored a new heap block in {}.",
+                "The call stored a new heap block in {}, which held only zeros.",
                 experiment.name(call, &path)
             );
             experiment.learn(
@@ -155,7 +166,11 @@ fn overwrites(
             },
             &evidence,
         );
-        experiment.learn(opaque(ty), &evidence);
+        // A pointer and its count are a view, which a caller may just as well fill in.
+        match experiment.model().data_pointers(ty) {
+            1 => experiment.steer(opaque(ty), &evidence),
+            _ => experiment.learn(opaque(ty), &evidence),
+        };
     }
     Ok(is_overwritten)
 }

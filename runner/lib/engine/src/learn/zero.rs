@@ -1,15 +1,15 @@
 //! `$non_zero`: divisors, and counts of arrays that must not be empty.
 
-use callsmith_api::contract::{Amount, Choice, Constraint};
+use callsmith_api::contract::{Amount, Choice, Constraint, Reason};
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
+use callsmith_model::buffer;
 use callsmith_model::path::{self, ArgPath};
-use callsmith_model::{Reason, buffer};
 use callsmith_program::Value;
 
 use super::Explanation;
 use crate::edit::{Fill, prefix, resize, with_followed_number, with_number};
-use crate::executor::Build;
+
 use crate::experiment::{CrashingProgram, Experiment};
 use crate::repair;
 use crate::verdict::Verdict;
@@ -134,9 +134,11 @@ fn steers_earlier_call(
     }
     let with_zero = prefix(&crashing.program, position + 1);
     let with_seven = with_number(experiment.api, &with_zero, position, path, 7);
-    let fast = &mut experiment.on(Build::Fast);
-    let ((zero, zero_trace), (seven, seven_trace)) =
-        (fast.trace(&with_zero)?, fast.trace(&with_seven)?);
+
+    let ((zero, zero_trace), (seven, seven_trace)) = (
+        experiment.trace(&with_zero)?,
+        experiment.trace(&with_seven)?,
+    );
     Ok(zero.edges != seven.edges || zero_trace.status(position) != seven_trace.status(position))
 }
 

@@ -60,11 +60,7 @@ pub fn followed(generator: &mut Generator<'_>, program: &Program) -> Option<Prog
         return Some(continued(generator, program, calls));
     };
     let function = *generator.rng.pick(model.producers.consumers(resource))?;
-    let argument = model
-        .producers
-        .consumed(function)
-        .iter()
-        .position(|taken| *taken == resource)?;
+    let argument = usize::from(model.producers.argument_for(function, resource)?);
     let mut longer = program.clone();
     let end = longer.calls.len();
     generator.insert_call(&mut longer.calls, end, function, 0, |_, _, call| {

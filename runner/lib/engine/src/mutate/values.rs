@@ -34,7 +34,7 @@ pub fn change_argument(generator: &mut Generator<'_>, draft: &mut Draft<'_>, cal
     let Some(mut value) = call.args.get(index) else {
         return;
     };
-    let mut path = ArgPath::argument(index, call.argument_type(api, index));
+    let mut path = ArgPath::of(api, call, index);
     // Going down step by step seldom gets to the end of a long list.
     if path::parts(value)
         .iter()

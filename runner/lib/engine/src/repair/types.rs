@@ -12,7 +12,7 @@ use crate::generate::{DEEPEST, Draft, Generator, object};
 
 pub fn arguments(generator: &mut Generator<'_>, draft: &mut Draft<'_>, call: &mut Call) {
     for index in 0..call.args.len() {
-        let path = ArgPath::argument(index, call.argument_type(generator.api, index));
+        let path = ArgPath::of(generator.api, call, index);
         mend(generator, draft, &mut call.args[index], &path);
     }
 }
@@ -81,7 +81,7 @@ pub fn port(
     if generator.checker(draft).port_holds(call, port, alias) {
         return;
     }
-    let path = ArgPath::argument(index.into(), call.argument_type(api, index.into()));
+    let path = ArgPath::of(api, call, index);
     let value = &mut call.args[usize::from(index)];
     match api.target(path.ty).filter(|_| port == Port::Behind(index)) {
         None => *value = generator.link(draft, &path, need).unwrap_or(Value::Zero),

@@ -1,17 +1,17 @@
 //! Weighs the buffers that a minimal faulting program passes.
 
-use callsmith_api::contract::Constraint;
+use callsmith_api::contract::{Constraint, Reason};
 use callsmith_api::model::{TypeId, TypeKind};
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
+use callsmith_model::links;
 use callsmith_model::path::{self, ArgPath};
-use callsmith_model::{Reason, links};
 use callsmith_program::{Value, typing};
 
 use super::doubt::{Chosen, Doubt};
 use super::weigh::{Inquiry, Weight};
 use crate::edit::{prefix, with_value};
-use crate::experiment::{CrashingProgram, Experiment, POISON};
+use crate::experiment::{Experiment, POISON};
 use crate::generate::object;
 use crate::verdict::Verdict;
 
@@ -39,9 +39,7 @@ pub fn shared_buffer(
     let is_it =
         |other: &&Value| matches!(other, Value::Link(other) if links::is_same_link(other, link));
     // The earlier call may have changed its length, or its terminator.
-    let is_overrun = inquiry
-        .crashing
-        .is_some_and(CrashingProgram::is_at_argument);
+    let is_overrun = inquiry.is_at_argument();
     if path.is_read_only(experiment.api)
         && call.args.iter().filter(is_it).count() < 2
         && !inquiry.is_about_lifetime()
@@ -64,7 +62,8 @@ fn fits(experiment: &Experiment<'_, '_>, path: &ArgPath, value: &Value) -> bool 
 }
 
 /// What one call of a library returns is fair to hand to another, if that passes on other data and
-/// the program has not guessed at its size.
+/// the program has not guessed at its size. Where it is the caller's own memory that comes back, the
+/// caller knows what that holds.
 pub fn returned_buffer(
     experiment: &mut Experiment<'_, '_>,
     inquiry: &Inquiry<'_>,
@@ -86,6 +85,7 @@ pub fn returned_buffer(
         && path.is_read_only(api)
         && own_type == api.target(path.ty)
         && !inquiry.is_about_lifetime()
+        && !inquiry.is_at_argument()
         && path::integers(api, call)
             .iter()
             .all(|(_, number)| (0..=1).contains(number));

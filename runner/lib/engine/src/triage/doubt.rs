@@ -1,7 +1,6 @@
 //! Turns a doubt about one value into a suspect and its question.
 
-use callsmith_api::contract::{self, Constraint};
-use callsmith_model::Reason;
+use callsmith_api::contract::{self, Constraint, Reason};
 use callsmith_model::path::ArgPath;
 use callsmith_program::Call;
 

@@ -1,10 +1,10 @@
 //! Weighs the last call of a minimal program that leaks: whether the caller had a way to free the
 //! block, and did not take it.
 
-use callsmith_api::contract::{Constraint, Order};
+use callsmith_api::contract::{Constraint, Order, Reason};
 use callsmith_api::model::FunctionId;
+use callsmith_model::links;
 use callsmith_model::path::ArgPath;
-use callsmith_model::{Reason, links};
 use callsmith_program::{Link, Origin, Value};
 use callsmith_worker::Mode;
 
@@ -23,7 +23,7 @@ pub fn weigh(experiment: &mut Experiment<'_, '_>, inquiry: &Inquiry<'_>) -> Expl
     let Some((argument, link)) = experiment.model().objects(call).next() else {
         return Ok(None);
     };
-    let path = &ArgPath::argument(argument.into(), call.argument_type(api, argument.into()));
+    let path = &ArgPath::of(api, call, argument);
     let chosen = Chosen {
         position,
         call,
@@ -46,14 +46,9 @@ fn consumers(experiment: &Experiment<'_, '_>, chosen: Chosen<'_>) -> Vec<(Functi
         .consumers(resource)
         .iter()
         .filter(|&&other| other != own);
-    let argument = |other| {
-        producers
-            .consumed(other)
-            .iter()
-            .position(|taken| *taken == resource)
-    };
+
     others
-        .filter_map(|&other| Some((other, argument(other)? as u8)))
+        .filter_map(|&other| Some((other, producers.argument_for(other, resource)?)))
         .collect()
 }
 
@@ -75,7 +70,9 @@ fn other_destructor(
     {
         return Ok(None);
     }
-    for (other, argument) in consumers(experiment, chosen) {
+    let mut destructors = consumers(experiment, chosen);
+    destructors.retain(|&(other, argument)| experiment.facts().freed_by(other) == Some(argument));
+    for (other, argument) in destructors {
         let mut variant = prefix(program, chosen.position);
         append_with(
             api,
@@ -84,9 +81,7 @@ fn other_destructor(
             argument,
             Value::Link(Box::new(link.clone())),
         );
-        if experiment.facts().freed_by(other) == Some(argument)
-            && !experiment.recurs(&variant, inquiry.symptom)?
-        {
+        if !experiment.recurs(&variant, inquiry.symptom)? {
             let (from, instead) = (&api[maker].name, &api[other].name);
             let finding =
                 format!("comes from `{from}`, and the leak goes when `{instead}` frees it");
@@ -163,6 +158,9 @@ fn second_set_up(
             path,
         },
     ) = (experiment.api, chosen);
+    if call.args.len() > 1 {
+        return Ok(None);
+    }
     let mode = Mode {
         leaks: true,
         ..experiment.mode()
@@ -172,7 +170,7 @@ fn second_set_up(
         .run(experiment.build, inquiry.program, mode)?
         .outcome
         .leaks;
-    if call.args.len() > 1 || lost.iter().any(|block| usize::from(block.born) == position) {
+    if lost.iter().any(|block| usize::from(block.born) == position) {
         return Ok(None);
     }
     let mut allocates = inquiry

@@ -14,14 +14,15 @@ mod record;
 mod shrink;
 mod state;
 mod values;
+mod variants;
 mod weigh;
 
-use callsmith_api::contract::{Clause, Constraint, describe};
+use callsmith_api::contract::{Clause, Constraint, Reason, describe};
 use callsmith_api::model::FunctionId;
 use callsmith_core::Result;
 use callsmith_core::fault::{Fault, Kind};
 use callsmith_core::report::Class;
-use callsmith_model::{Reason, Source, Strictness, Trace, Violation, analyse};
+use callsmith_model::{Source, Strictness, Trace, Violation, analyse};
 use callsmith_program::Program;
 use callsmith_worker::{Crash, End, Outcome};
 
@@ -280,15 +281,9 @@ impl Triage {
             } else {
                 experiment.on(Build::Sanitized).time_limit
             };
-            return self.judge(
-                &mut Experiment::new(
-                    experiment.generator,
-                    experiment.executor,
-                    Build::Sanitized,
-                    limit,
-                ),
-                confirmed,
-            );
+            let sanitized = &mut experiment.on(Build::Sanitized);
+            sanitized.time_limit = limit;
+            return self.crash(sanitized, &confirmed.program, &confirmed.crash);
         }
         let verdict = match is_bug {
             true => valid_calls(),
@@ -322,7 +317,7 @@ impl Triage {
             crashing.symptom(),
         );
         if self.record.is_new(symptom, &verdict) {
-            if !is_small && experiment.build == Build::Fast && symptom.kind != Kind::Timeout {
+            if !is_small && !crashing.crash.is_dear() {
                 shrink::misuse(experiment, &mut crashing)?;
             }
             self.record.defer(&crashing.program, symptom, verdict);
@@ -496,6 +491,7 @@ fn is_allowed(experiment: &Experiment<'_, '_>, verdict: &Verdict) -> bool {
     let facts = experiment.facts();
     verdict.broken.as_ref().is_some_and(|rule| facts.contradicts_allowed(rule))
         || verdict.question.as_ref().is_some_and(|question| {
-            matches!(&question.allow, Clause::Allow { function, choice } if facts.allows(*function, choice))
+            facts.answer(question.function, verdict.reason) == Some(true)
+                || matches!(&question.allow, Clause::Allow { function, choice } if facts.allows(*function, choice))
         })
 }

@@ -3,13 +3,12 @@
 //! A number that the library looks for only chooses a path, and is fair. One that drives the fault,
 //! as an unchecked index or size does, may be the caller's to keep in range.
 
-use callsmith_api::constants::name_of;
-use callsmith_api::contract::{self, Amount, Constraint};
+use callsmith_api::contract::{self, Amount, Constraint, Reason};
 use callsmith_api::model::TypeKind;
 use callsmith_core::Result;
-use callsmith_core::fault::Kind;
-use callsmith_model::Reason;
+use callsmith_core::fault::{Fault, Kind};
 use callsmith_model::check::is_declared;
+use callsmith_model::names;
 use callsmith_model::path::{self, PathStep};
 use callsmith_program::{Origin, Program, Value};
 
@@ -17,7 +16,7 @@ use super::doubt::{Chosen, Doubt};
 use super::weigh::{Inquiry, Weight};
 use crate::edit::with_number;
 use crate::executor::Build;
-use crate::experiment::{CrashingProgram, Experiment, edges_only_in};
+use crate::experiment::{Experiment, edges_only_in};
 use crate::verdict::Verdict;
 
 /// Larger integers and floats, and negative integers, are extreme.
@@ -68,6 +67,7 @@ pub fn weigh(
             )));
         }
         _ if let Some(verdict) = number.turns_off_check(experiment)? => Some(verdict),
+        _ if names::constant(api, call, path, value as i64).is_some() => None,
         TypeKind::Int { .. } if (0..ORDINARY).contains(&value) => number.unchecked(experiment)?,
         TypeKind::Int { .. } => number.extreme(experiment)?,
         _ => None,
@@ -264,14 +264,8 @@ impl Number<'_> {
             {
                 continue;
             }
-            let slot = api[call.function]
-                .signature
-                .params
-                .get(usize::from(path.argument))
-                .filter(|_| path.steps.is_empty());
-            let name = slot
-                .and_then(|slot| name_of(api, call.function, slot, flag as i64))
-                .unwrap_or(format!("{flag:#x}"));
+            let name =
+                names::constant(api, call, path, flag as i64).unwrap_or(format!("{flag:#x}"));
             let finding =
                 format!("holds `{name}`, without which the library rejects the same data");
             let doubt = Doubt(
@@ -348,10 +342,7 @@ impl Number<'_> {
                 .crash()
                 .and_then(|crash| crash.block)
                 .is_some_and(|block| block.site == 0)
-                && !self
-                    .inquiry
-                    .crashing
-                    .is_some_and(CrashingProgram::is_at_argument);
+                && !self.inquiry.is_at_argument();
             // A far index may land in another object, and pass unseen.
             if !is_extent && (outcome.crash().is_some() || !outcome.reports.is_empty()) {
                 faults.push((
@@ -401,9 +392,10 @@ impl Number<'_> {
         for number in (1..end.min(LARGEST_TABLE + 1)).filter(|_| is_fixed) {
             let variant = self.with(experiment, self.inquiry.program, number);
             let outcome = experiment.on(Build::Sanitized).run(&variant)?.outcome;
-            if outcome.reports.iter().any(|report| {
-                report.is_out_of_bounds() || report.kind == Kind::GlobalBufferOverflow
-            }) {
+            let kind = outcome.crash().map(|crash| crash.kind);
+            if kind == Some(Kind::GlobalBufferOverflow)
+                || outcome.reports.iter().any(Fault::is_out_of_bounds)
+            {
                 return Ok(number);
             }
             if outcome.crash().is_some() {

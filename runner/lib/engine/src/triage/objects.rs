@@ -1,10 +1,10 @@
 //! Weighs the objects that a minimal faulting program passes.
 
-use callsmith_api::contract::{Clause, Constraint, Order, Place, Step};
+use callsmith_api::contract::{Clause, Constraint, Order, Place, Reason, Step};
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
 use callsmith_model::path::{ArgPath, PathStep};
-use callsmith_model::{Need, Reason, Resource, links};
+use callsmith_model::{Need, Resource, links};
 use callsmith_program::Value;
 
 use super::doubt::{Chosen, Doubt};
@@ -52,13 +52,8 @@ impl Inquiry<'_> {
                 .verdict(experiment, chosen, Constraint::ApartFrom(other))
                 .into());
         }
-        let is_read_only = |argument: u8| {
-            ArgPath::argument(
-                argument.into(),
-                call.argument_type(experiment.api, argument.into()),
-            )
-            .is_read_only(experiment.api)
-        };
+        let is_read_only =
+            |argument: u8| ArgPath::of(experiment.api, call, argument).is_read_only(experiment.api);
         let only_reads =
             self.is_last(position) && (is_read_only(path.argument) || is_read_only(other));
         if only_reads

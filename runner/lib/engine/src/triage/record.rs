@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use callsmith_api::contract::{Clause, Constraint, Place};
+use callsmith_api::contract::{Clause, Constraint, Place, Reason};
 use callsmith_api::model::FunctionId;
 use callsmith_core::Result;
 use callsmith_core::fault::{Fault, Kind};
 use callsmith_core::report::Class;
-use callsmith_model::Reason;
 use callsmith_program::Program;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -121,8 +120,10 @@ impl Record {
         };
         let question = (subject(&verdict).zip(verdict.question))
             .map(|(subject, question)| self.questions.entry(subject).or_insert(question).clone());
+        let facts = experiment.facts();
+        let is_open = |it: &Question| facts.answer(it.function, verdict.reason) != Some(false);
         // A test has nobody to ask.
-        let question = question.filter(|_| experiment.weighs_choices());
+        let question = question.filter(|it| experiment.weighs_choices() && is_open(it));
         self.discoveries.push(Discovery {
             class: match (verdict.class, &question) {
                 (Class::Suspect, None) => Class::Misuse,

@@ -10,8 +10,7 @@ use crate::experiment::{CrashingProgram, Experiment, Symptom};
 use crate::learn;
 use crate::minimise::{Minimiser, Reach};
 
-/// How many programs minimising may try. A crash under ASan costs a new process, and a hang its
-/// whole time limit.
+/// How many programs minimising may try. See [`Crash::is_dear`](callsmith_worker::Crash::is_dear).
 const CHEAP_ATTEMPTS: usize = 600;
 const DEAR_ATTEMPTS: usize = 64;
 
@@ -21,11 +20,7 @@ pub fn prepare(experiment: &mut Experiment<'_, '_>, crashing: &mut CrashingProgr
     if !experiment.generator.policy.is_always_a_bug(kind) {
         learn::unlink::unlink(experiment, crashing)?;
     }
-    let finest = if experiment.build == Build::Fast {
-        8
-    } else {
-        256
-    };
+    let finest = if crashing.crash.is_dear() { 256 } else { 8 };
     match kind {
         Kind::Timeout => Ok(()),
         _ => shrink(experiment, crashing, |minimiser, program| {
@@ -69,6 +64,7 @@ pub fn non_fatal(
     } = experiment;
     let mode = Mode {
         leaks: true,
+        recover: true,
         ..Mode::plain(*time_limit)
     };
     let mut keeps = |variant: &Program| {
@@ -123,7 +119,7 @@ fn shrink(
         }
         _ => Reach::Zeros,
     };
-    let is_cheap = build == Build::Fast && !matches!(kind, Kind::StackOverflow | Kind::Timeout);
+    let is_cheap = !crashing.crash.is_dear();
     let mut smallest = None;
     let mut keeps = |variant: &Program| {
         let trial: Trial = experiment.executor.run(build, variant, mode)?;

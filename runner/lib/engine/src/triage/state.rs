@@ -2,26 +2,25 @@
 //! and the variant of each object. A fault that valid calls bring on is a bug, unless the function
 //! is seen to leave such things to its caller.
 
-use callsmith_api::contract::{self, Constraint, Order};
-use callsmith_api::model::FunctionId;
+use callsmith_api::contract::{self, Order, Reason};
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
 use callsmith_model::buffer::Buffer;
-use callsmith_model::path::ArgPath;
-use callsmith_model::{Need, Reason, Strictness, links};
+use callsmith_model::{Strictness, links};
 use callsmith_program::{Call, Program, Value};
 
-use super::doubt::{Chosen, Doubt};
+use super::variants::{variant_from_data, wrong_variant};
 use super::weigh::Inquiry;
 use crate::discovery::Question;
-use crate::edit::with_new_object;
-use crate::executor::Build;
+
 use crate::experiment::{Dependence, Effect, Experiment};
 use crate::learn::{Explanation, order};
 use crate::verdict::Verdict;
 
 /// How many programs must fault on objects that are new, with fewer that return, for a function to be called unusable.
 const CONVINCING: usize = 6;
+/// How many other programs are tried, to see what a function does on objects that are new.
+pub const ATTEMPTS: usize = 24;
 /// With this many functions that fault on objects in the wrong state, a type trusts its callers.
 const TRUSTING: usize = 4;
 
@@ -61,16 +60,13 @@ pub fn weigh(experiment: &mut Experiment<'_, '_>, inquiry: &Inquiry<'_>) -> Expl
             return doubted("works on a type several of whose functions fault in the wrong state");
         }
         // Data may decide the variant of an object, which the caller is then to look at.
-        Some(_) => {
+        Some(data) => {
+            if let Some(verdict) = variant_from_data(experiment, inquiry, data)? {
+                return Ok(Some(verdict));
+            }
             let (same, _) = on_new_objects(experiment, inquiry, call)?;
-            return Ok((same > 0).then(|| {
-                in_this_state(
-                    experiment,
-                    inquiry,
-                    call,
-                    "faults in the same way on objects that are new",
-                )
-            }));
+            let finding = "faults in the same way on objects that are new";
+            return Ok((same > 0).then(|| in_this_state(experiment, inquiry, call, finding)));
         }
         None if matches!(kind, Kind::Timeout | Kind::OutOfMemory) => {
             return doubted("runs out of time or memory whatever its data");
@@ -168,14 +164,6 @@ fn in_this_state(
     Verdict::suspect(Reason::Order, format!("`{name}` {finding}."), question)
 }
 
-/// How many other programs are tried, to see what a function does on objects that are new.
-fn attempts(experiment: &Experiment<'_, '_>) -> usize {
-    match experiment.build {
-        Build::Fast => 24,
-        Build::Sanitized => 10,
-    }
-}
-
 /// Whether the data is a file, or was given to a call that supplies a later one.
 fn is_made_from(program: &Program, data: &Dependence) -> bool {
     let Buffer::Argument { position, path } = &data.buffer else {
@@ -212,7 +200,7 @@ fn on_new_objects(
 ) -> Result<(usize, usize)> {
     let (mut same, mut returned) = (0, 0);
     let objects = experiment.model().objects(call).count();
-    for _ in (0..attempts(experiment)).filter(|_| objects > 0) {
+    for _ in (0..ATTEMPTS).filter(|_| objects > 0) {
         let variant = (experiment.generator).with_strictness(Strictness::Relaxed, |generator| {
             generator.program(call.function)
         });
@@ -226,86 +214,4 @@ fn on_new_objects(
         }
     }
     Ok((same, returned))
-}
-
-/// One C type may have several variants. The call faults on what one constructor makes, whatever
-/// that is given, and passes on what another makes.
-fn wrong_variant(
-    experiment: &mut Experiment<'_, '_>,
-    inquiry: &Inquiry<'_>,
-    call: &Call,
-) -> Explanation {
-    let (api, program, position) = (
-        experiment.api,
-        inquiry.program,
-        inquiry.program.calls.len() - 1,
-    );
-    for (argument, link) in experiment.model().objects(call).collect::<Vec<_>>() {
-        let path = ArgPath::argument(argument.into(), call.argument_type(api, argument.into()));
-        let Some(wrong) = links::supplier(&program.calls, link).map(|supplier| supplier.function)
-        else {
-            continue;
-        };
-        let mut passing: Vec<FunctionId> = Vec::new();
-        for _ in 0..attempts(experiment) {
-            if let Some((variant, other)) =
-                with_new_object(experiment.generator, program, (position, &path), Need::Made)
-                && experiment.effect(&variant, inquiry.symptom)?.0 == Effect::Passes
-            {
-                passing.extend(
-                    links::supplier(&variant.calls, &other).map(|supplier| supplier.function),
-                );
-            }
-        }
-        let Some(&right) = passing.iter().find(|&&right| right != wrong) else {
-            continue;
-        };
-        let (from, other) = (&api[wrong].name, &api[right].name);
-        let (chosen, constraint) = (
-            Chosen {
-                position,
-                call,
-                path: &path,
-            },
-            Constraint::NotFrom(wrong),
-        );
-        let finding =
-            format!("comes from `{from}`, and the fault goes with an object from `{other}`");
-        let doubt = Doubt(
-            Reason::Variant,
-            &finding,
-            &format!("be any variant of its type, such as one from `{from}`"),
-        );
-        // A constructor that is given data may make any variant.
-        let makes_any = passing.contains(&wrong)
-            || api[wrong]
-                .signature
-                .params
-                .iter()
-                .any(|param| api.target(param.ty).is_some());
-        let refuses_it = |function: FunctionId| {
-            function != call.function
-                && experiment
-                    .facts()
-                    .of(function)
-                    .rules
-                    .iter()
-                    .any(|rule| rule.constraint == constraint)
-        };
-        let is_asserted = inquiry
-            .crashing
-            .is_some_and(|crashing| crashing.crash.asserted);
-        let is_known = matches!(path.get(&call.args), Some(Value::Link(_)))
-            && (is_asserted || api.function_ids().any(refuses_it));
-        return Ok(Some(match (makes_any, is_known) {
-            (true, _) => doubt.verdict(experiment, chosen, constraint),
-            (false, false) => doubt.steering(experiment, chosen, constraint),
-            // The library's own `assert`, or another function that refuses the same, bears it out.
-            (false, true) => {
-                let evidence = format!("{} {finding}.", experiment.name(call, &path));
-                experiment.teach(call, &path, constraint, evidence)
-            }
-        }));
-    }
-    Ok(None)
 }

@@ -1,10 +1,9 @@
 //! Weighs the NULLs, callbacks and variadic arguments that a minimal faulting program passes.
 
-use callsmith_api::contract::Constraint;
+use callsmith_api::contract::{Constraint, Reason};
 use callsmith_api::model::{TypeId, TypeKind};
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
-use callsmith_model::Reason;
 use callsmith_model::buffer::Buffer;
 use callsmith_model::path::{self, ArgPath};
 use callsmith_program::{Callback, Value, typing};

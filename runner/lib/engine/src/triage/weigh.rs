@@ -1,9 +1,10 @@
 //! Weighs the choices that a minimal faulting program makes. The model lists those on which no
 //! strong fact speaks, and an experiment shows whether the fault needs each.
 
+use callsmith_api::contract::Reason;
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
-use callsmith_model::{Assumption, Choice, Reason, Strictness, Trace, analyse};
+use callsmith_model::{Assumption, Choice, Strictness, Trace, analyse};
 use callsmith_program::Program;
 
 use super::doubt::Chosen;
@@ -100,6 +101,10 @@ impl Inquiry<'_> {
 
     pub fn is_last(&self, position: usize) -> bool {
         position + 1 == self.program.calls.len()
+    }
+
+    pub fn is_at_argument(&self) -> bool {
+        self.crashing.is_some_and(CrashingProgram::is_at_argument)
     }
 
     pub fn is_about_lifetime(&self) -> bool {

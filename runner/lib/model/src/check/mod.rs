@@ -95,14 +95,17 @@ pub fn is_declared(api: &Api, ty: TypeId, number: i128) -> bool {
 }
 
 impl Checker<'_> {
-    /// The position of the first of `rules` that the values in `scope` break.
-    pub fn first_broken(&self, scope: &mut Scope<'_>, rules: &[Rule]) -> Option<usize> {
-        (0..rules.len()).find(|&index| {
+    /// Of the `rules` that the values in `scope` break, the first with the strongest source.
+    pub fn broken<'r>(&self, scope: &mut Scope<'_>, rules: &'r [Rule]) -> Option<&'r Rule> {
+        let broken = (0..rules.len()).filter(|&index| {
             let paths = scope.matching(self.model.api, &rules[index].place, &[]);
             paths
                 .iter()
                 .any(|path| !self.holds(scope, path, rules, index))
-        })
+        });
+        broken
+            .map(|index| &rules[index])
+            .min_by_key(|rule| rule.source)
     }
 
     /// Whether the value at `path` keeps to the rule at `index`. Rules that span calls, and

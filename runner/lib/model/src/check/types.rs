@@ -68,7 +68,7 @@ impl Checker<'_> {
         let (Port::Argument(index) | Port::Behind(index)) = port else {
             return true;
         };
-        let path = ArgPath::argument(index.into(), call.argument_type(api, index.into()));
+        let path = ArgPath::of(api, call, index);
         let value = &call.args[usize::from(index)];
         if port == Port::Argument(index) {
             return self.is_supplied(&path, value, need);

@@ -1,6 +1,6 @@
 //! What `allow` rules permit.
 
-use callsmith_api::contract::{Amount, Choice, Clause, Constraint};
+use callsmith_api::contract::{Amount, Choice, Clause, Constraint, Reason};
 use callsmith_api::model::FunctionId;
 
 use super::Facts;
@@ -28,6 +28,16 @@ impl Facts {
             }
             _ => allowed == choice,
         })
+    }
+
+    /// What the user has said to all such questions about `function`. Where rules differ, a yes
+    /// counts, so that no bug is hidden.
+    pub fn answer(&self, function: FunctionId, reason: Reason) -> Option<bool> {
+        let answers = self.of(function).answers.iter();
+        (answers
+            .filter(|answer| answer.0 == reason)
+            .map(|answer| answer.1))
+        .max()
     }
 
     /// Whether `clause` would forbid something that the user has allowed.

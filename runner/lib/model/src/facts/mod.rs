@@ -6,7 +6,7 @@ mod rule;
 
 use std::rc::Rc;
 
-use callsmith_api::contract::{Choice, Clause, Constraint, Order, Place, Port, Step};
+use callsmith_api::contract::{Choice, Clause, Constraint, Order, Place, Port, Reason, Step};
 use callsmith_api::model::{Api, FunctionId, TypeId};
 use callsmith_program::c_form::Assertion;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -48,6 +48,8 @@ pub struct FunctionFacts {
     /// The result with which it says that it succeeded.
     pub success: Option<(i64, Source)>,
     allowed: Vec<Choice>,
+    /// For kinds of question, whether a caller may make the choice.
+    answers: Vec<(Reason, bool)>,
 }
 
 #[derive(Clone, Default)]
@@ -135,16 +137,24 @@ impl Facts {
         })
     }
 
-    /// The rule that ties the size of the array at `path` to the other arguments.
+    /// The rule that ties the size of the array at `path` to the other arguments: its length, if it
+    /// has one.
     #[inline]
     pub fn measure(&self, function: FunctionId, path: &ArgPath) -> Option<&Rule> {
-        let mut rules = self.of(function).rules.iter();
-        rules.find(|rule| rule.measured().is_some_and(|array| path.is_at(array)))
+        let rules = self.of(function).rules.iter();
+        let measures = rules.filter(|rule| rule.measured().is_some_and(|array| path.is_at(array)));
+        measures.min_by_key(|rule| (!rule.source.is_stated(), !rule.is_length()))
     }
 
     #[inline]
     pub fn speaks_of_types(&self) -> bool {
         !(self.types.is_empty() && self.opaque.is_empty() && self.private_fields.is_empty())
+    }
+
+    /// Whether several functions are known to succeed with 1, and none with anything else.
+    pub fn fails_with_zero(&self) -> bool {
+        let mut known = self.functions.iter().filter_map(|facts| facts.success);
+        known.clone().count() > 1 && known.all(|(success, _)| success == 1)
     }
 
     /// Every rule on a function or a type.
@@ -227,6 +237,15 @@ impl Facts {
                 self.of_mut(function).success = Some((value, source))
             }
             Clause::Allow { function, choice } => self.of_mut(function).allowed.push(choice),
+            Clause::Answer {
+                allowed,
+                reason,
+                functions,
+            } => {
+                for function in functions {
+                    self.of_mut(function).answers.push((reason, allowed));
+                }
+            }
             Clause::Variant { function, name } => self.index_port(name, function, Port::Result),
             Clause::Alias { name, ports } => {
                 for (function, port) in ports {

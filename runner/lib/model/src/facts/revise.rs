@@ -28,6 +28,11 @@ fn core_of(clause: &Clause) -> (Clause, Source) {
 }
 
 impl Learned {
+    /// Whether it ends in `?`.
+    pub fn is_tentative(&self) -> bool {
+        core_of(&self.clause).1 == Source::Tentative
+    }
+
     /// The form of this rule that only steers the search.
     #[must_use]
     pub fn tentative(mut self) -> Self {

@@ -11,7 +11,7 @@ pub use walk::{all, end_of, integers, matching, numbers, of_program, type_at};
 
 use callsmith_api::contract::{Place, Step};
 use callsmith_api::model::{Api, TypeId, TypeKind};
-use callsmith_program::{Callback, Value, typing};
+use callsmith_program::{Call, Callback, Value, typing};
 use smallvec::SmallVec;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -46,6 +46,13 @@ impl ArgPath {
             edited: false,
             in_callback: false,
         }
+    }
+
+    /// A whole argument of `call`.
+    #[inline]
+    pub fn of(api: &Api, call: &Call, argument: impl Into<usize>) -> Self {
+        let argument = argument.into();
+        Self::argument(argument, call.argument_type(api, argument))
     }
 
     /// The root of the edit that a link to a `record` carries.

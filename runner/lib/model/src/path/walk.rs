@@ -26,12 +26,7 @@ pub fn all<'c>(api: &Api, call: &'c Call) -> Vec<(ArgPath, &'c Value)> {
     }
     let mut found = Vec::new();
     for (index, value) in call.args.iter().enumerate() {
-        visit(
-            api,
-            ArgPath::argument(index, call.argument_type(api, index)),
-            value,
-            &mut found,
-        );
+        visit(api, ArgPath::of(api, call, index), value, &mut found);
     }
     found
 }

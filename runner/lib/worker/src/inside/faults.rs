@@ -152,13 +152,23 @@ extern "C" fn on_signal(signal: c_int, info: &libc::siginfo_t, context: &mut lib
     } else {
         register(libc::REG_RBP)
     };
-    // To follow a jump off the signal stack, ASan reads its memory map, which a worker may not.
-    crashed(
-        crash,
-        frame,
-        stack_pointer,
-        harmless && sanitizer::get().is_none(),
-    );
+    record(crash, frame, stack_pointer);
+    let is_sanitized = sanitizer::get().is_some();
+    if is_sanitized && harmless && serve::mode().recover && kind != Kind::StackOverflow {
+        // To follow a jump off the signal stack, ASan reads its memory map, which a worker may not.
+        // SAFETY: the library's stack has room below the red zone of the frame that faulted.
+        unsafe {
+            std::arch::asm!(
+                           "mov rsp, {}",
+                           "call {}",
+                           in(reg) (stack_pointer - 256) & !15,
+                           sym go_on,
+            in("dil") 1u8,
+                           options(noreturn),
+                       )
+        }
+    }
+    go_on(harmless && !is_sanitized)
 }
 
 /// Whether the writes that went before one to `address` can have hit nothing but what a reset
@@ -185,6 +195,31 @@ pub fn raise(kind: Kind, address: u64, pc: usize) -> ! {
     crash
         .stack
         .extend(library::offset((pc as u64).wrapping_sub(1)));
+    crashed(crash, 0, &raw const pc as u64, true)
+}
+
+/// Ends the program if an access is one that ASan is about to report.
+pub extern "C" fn screen(address: usize, size: usize, write: c_int, pc: usize) {
+    let bad = sanitizer::bad_access(address as u64, size as u64);
+    let Some((kind, address)) = bad.filter(|_| execute::in_library() && !global::is_threaded())
+    else {
+        return;
+    };
+    // SAFETY: this function does not return.
+    unsafe { global::take_over() };
+    let block = heap::around(address);
+    let is_freed = block.is_some_and(|block| block.is_freed_at(address));
+    let mut crash = Crash {
+        address,
+        block,
+        write: write != 0,
+        outside: size > 0,
+        ..Crash::new(
+            if is_freed { Kind::UseAfterFree } else { kind },
+            serve::call(),
+        )
+    };
+    crash.stack.extend(library::offset(pc as u64 - 1));
     crashed(crash, 0, &raw const pc as u64, true)
 }
 
@@ -238,7 +273,13 @@ pub extern "C" fn on_sanitizer_death() {
     );
 }
 
-fn crashed(mut crash: Crash, frame: u64, stack_pointer: u64, harmless: bool) -> ! {
+fn crashed(crash: Crash, frame: u64, stack_pointer: u64, harmless: bool) -> ! {
+    record(crash, frame, stack_pointer);
+    go_on(harmless)
+}
+
+/// Makes `crash`, with its stack, the end of the program.
+fn record(mut crash: Crash, frame: u64, stack_pointer: u64) {
     // A stack that may grow lets a recursion meet some other limit, long after a plain one's end.
     let is_limit = matches!(
         crash.kind,
@@ -251,11 +292,16 @@ fn crashed(mut crash: Crash, frame: u64, stack_pointer: u64, harmless: bool) -> 
     serve::end(End::Crashed(crash.clone()));
     let thorough = sanitizer::get().is_some() && !serve::mode().search;
     backtrace::complete(&mut crash.stack, frame, stack_pointer, thorough);
-    finish(End::Crashed(crash), harmless)
+    serve::end(End::Crashed(crash));
 }
 
 fn finish(end: End, harmless: bool) -> ! {
     serve::end(end);
+    go_on(harmless)
+}
+
+/// Goes on to the next program: in this process if the last one ended harmlessly, or else in another.
+extern "C" fn go_on(harmless: bool) -> ! {
     if harmless && execute::is_running() && !global::is_threaded() {
         execute::escape(Escape::Program);
     }

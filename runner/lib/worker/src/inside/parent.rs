@@ -109,6 +109,7 @@ fn install_hooks() {
         environment: Some(world::environment),
         callback: Some(execute::callback),
         jump: Some(execute::jump),
+        screen: Some(faults::screen),
         leave: Some(faults::leave),
         probe: Some(probes::probe),
     };

@@ -5,7 +5,9 @@ use std::hint::black_box;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::heap::foreign;
+use callsmith_core::fault::Kind;
+
+use super::heap::{self, foreign};
 use super::{faults, serve, stack};
 use crate::layout::PAGE;
 use crate::shared::descriptor;
@@ -15,6 +17,7 @@ pub struct Sanitizer {
     pub unpoison: extern "C" fn(address: u64, size: u64),
     pub report_present: extern "C" fn() -> c_int,
     pub report_address: extern "C" fn() -> u64,
+    first_poisoned: extern "C" fn(address: u64, size: u64) -> u64,
     fake_stack: extern "C" fn() -> usize,
     frame_in_fake_stack: extern "C" fn(usize, u64, &mut u64, &mut u64) -> usize,
     shadow_mapping: extern "C" fn(scale: &mut u64, offset: &mut u64),
@@ -38,6 +41,7 @@ pub fn find() {
             unpoison: function(c"__asan_unpoison_memory_region")?,
             report_present: function(c"__asan_report_present")?,
             report_address: function(c"__asan_get_report_address")?,
+            first_poisoned: function(c"__asan_region_is_poisoned")?,
             fake_stack: function(c"__asan_get_current_fake_stack")?,
             frame_in_fake_stack: function(c"__asan_addr_is_in_fake_stack")?,
             shadow_mapping: function(c"__asan_get_shadow_mapping")?,
@@ -80,21 +84,57 @@ pub fn allocate(size: u64, align: u64) -> u64 {
     block as u64
 }
 
+impl Sanitizer {
+    /// The byte by which ASan marks each 8 bytes of `memory`: 0 if all may be used, 1 to 7 if so
+    /// many may, and otherwise what lies there. Reading it faults where no memory can be.
+    fn shadow(&self, memory: Range<u64>) -> impl Iterator<Item = u8> {
+        let (mut scale, mut offset) = (0, 0);
+        (self.shadow_mapping)(&mut scale, &mut offset);
+        // SAFETY: the callers' memory has a shadow.
+        let read = move |at: u64| unsafe { ((at + offset) as *const u8).read_volatile() };
+        (memory.start >> scale..memory.end >> scale).map(read)
+    }
+}
+
+/// What ASan would report of an access, and at which address. A `size` of 0 stands for a single
+/// load or store that is known to be bad. Rarer kinds are left to ASan.
+pub fn bad_access(address: u64, size: u64) -> Option<(Kind, u64)> {
+    /// To ask about a wrapped range would have ASan fail a check of its own.
+    const MOST_BYTES: u64 = 1 << 30;
+    let sanitizer = get()?;
+    let bad = match size {
+        0 => address,
+        ..MOST_BYTES if address.checked_add(size).is_some() => {
+            // It also names addresses that have no shadow.
+            let is_beside_block = |&at: &u64| at != 0 && heap::around(at).is_some();
+            Some((sanitizer.first_poisoned)(address, size)).filter(is_beside_block)?
+        }
+        _ => return None,
+    };
+    let mut marks = sanitizer.shadow(bad..bad + 16);
+    let kind = match marks.find(|&mark| mark >= 0x80)? {
+        0xfa | 0xf7 => Kind::HeapBufferOverflow,
+        0xfd => Kind::UseAfterFree,
+        0xf1..=0xf3 => Kind::StackBufferOverflow,
+        0xf9 => Kind::GlobalBufferOverflow,
+        _ => return None,
+    };
+    Some((kind, bad))
+}
+
 /// The size of the arrays and other addressed variables in a part of the stack, without the red
 /// zones between them.
 pub fn variable_bytes(stack: Range<u64>) -> u64 {
     /// The marks in the shadow before and after a frame's variables, and around an `alloca`.
     const BEFORE: [u8; 2] = [0xf1, 0xca];
     const AFTER: [u8; 2] = [0xf3, 0xcb];
-    let (Some(sanitizer), mut scale, mut offset) = (get(), 0, 0) else {
+    let Some(sanitizer) = get() else {
         return 0;
     };
-    (sanitizer.shadow_mapping)(&mut scale, &mut offset);
     let (mut is_within, mut bytes) = (false, 0);
-    for shadow in (stack.start >> scale) + offset..(stack.end >> scale) + offset {
-        // SAFETY: all of the stack has a shadow.
-        match unsafe { (shadow as *const u8).read_volatile() } {
-            0 if is_within => bytes += 1 << scale,
+    for mark in sanitizer.shadow(stack) {
+        match mark {
+            0 if is_within => bytes += 8,
             usable @ 1..8 if is_within => bytes += u64::from(usable),
             mark if BEFORE.contains(&mark) => is_within = true,
             mark if AFTER.contains(&mark) => is_within = false,

@@ -104,6 +104,8 @@ fn run_batch() {
     let mode = unsafe { (*SHARED).mode.assume_init() };
     MODE.with(|own| *own = mode);
     PERTURBS.store(mode.perturb, Relaxed);
+    // SAFETY: the parent maps this byte.
+    unsafe { (abi::CALLSMITH_RECOVERS_ADDRESS as *mut bool).write(mode.recover) };
     REPLIED.set(0);
     compare::set(mode.listen);
     course::set(mode.listen);

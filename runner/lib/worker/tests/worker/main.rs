@@ -4,6 +4,7 @@ mod file_sequences;
 mod files;
 mod leaks;
 mod limits;
+mod recovery;
 mod resets;
 mod time;
 

@@ -10,7 +10,7 @@ use anyhow::Result;
 use self::labels::{Fault, Labels};
 use super::catalogue::VERDICTS;
 use super::kept::{Campaigns, Kept};
-use crate::callsmith::{Case, Class, Finding};
+use crate::callsmith::{Case, Class, Finding, Question};
 use crate::table::{self, count, median, share};
 use crate::{Bench, Options};
 
@@ -27,7 +27,7 @@ pub fn score(options: &Options) -> Result<()> {
     let labels = Labels::checked_in()?;
     println!("## Verdicts\n");
     let kept = campaigns.read()?;
-    let tally = |kept: &Kept| Tally::of(kept.library.name, &kept.case, &labels);
+    let tally = |kept: &Kept| Tally::of(kept.library.name, &kept.case, &kept.questions, &labels);
     let tallies: Vec<_> = kept.iter().map(tally).collect();
     print_table(&kept, &tallies);
     list_unlabelled(&kept, &labels, &campaigns.folder.join("unlabelled.csv"))?;
@@ -42,11 +42,12 @@ struct Tally {
     unlabelled: usize,
     root_causes: usize,
     questions: usize,
+    choices: usize,
     misuse: usize,
 }
 
 impl Tally {
-    fn of(library: &str, case: &Case, labels: &Labels) -> Self {
+    fn of(library: &str, case: &Case, questions: &[Question], labels: &Labels) -> Self {
         let label = |finding| labels.of_fault(library, finding);
         let mut causes: BTreeMap<&str, Vec<&Finding>> = BTreeMap::new();
         for bug in case.classed(Class::Bug) {
@@ -62,32 +63,43 @@ impl Tally {
             unlabelled += usize::from(roots.is_empty() && known.len() < findings.len());
             root_causes.extend(roots.iter().map(|fault| fault.root_cause.as_str()));
         }
-        let questions = (case.classed(Class::Suspect)).filter_map(|it| it.question.as_ref());
+
         Self {
             causes: causes.len(),
             real,
             unlabelled,
             root_causes: root_causes.len(),
-            questions: BTreeSet::from_iter(questions.map(|question| &question.text)).len(),
+            questions: questions.len(),
+            choices: questions.iter().map(|it| it.choices.len().max(1)).sum(),
             misuse: case.classed(Class::Misuse).count(),
         }
     }
 
-    fn figures(&self) -> [f64; 6] {
+    fn figures(&self) -> [f64; 7] {
         let Self {
             causes,
             real,
             unlabelled,
             root_causes,
             questions,
+            choices,
             misuse,
         } = *self;
-        [causes, real, unlabelled, root_causes, questions, misuse].map(|figure| figure as f64)
+        [
+            causes,
+            real,
+            unlabelled,
+            root_causes,
+            questions,
+            choices,
+            misuse,
+        ]
+        .map(|figure| figure as f64)
     }
 }
 
 fn print_table(kept: &[Kept], tallies: &[Tally]) {
-    let row = |name: &str, tally: [f64; 6], run: [Option<f64>; 4]| {
+    let row = |name: &str, tally: [f64; 7], run: [Option<f64>; 4]| {
         let run = run.map(|figure| figure.map_or("–".into(), count));
         [&[name.to_owned()][..], &tally.map(count), &run].concat()
     };
@@ -108,6 +120,7 @@ fn print_table(kept: &[Kept], tallies: &[Tally]) {
         "Unlabelled",
         "Real root causes",
         "Questions",
+        "Choices",
         "Misuse",
         "Edges",
         "Executions",
@@ -121,7 +134,8 @@ fn print_table(kept: &[Kept], tallies: &[Tally]) {
         println!("Of the reported causes that have a label, {real} are real.");
     }
     let questions = median(tallies.iter().map(|tally| tally.questions as f64));
-    println!("The median library raises {questions} questions.\n");
+    let choices = median(tallies.iter().map(|tally| tally.choices as f64));
+    println!("The median library raises {questions} questions, about {choices} choices.\n");
 }
 
 /// Prints the bugs that have no label, and writes their rows for labelling.
@@ -199,7 +213,7 @@ mod tests {
         json!({
             "id": line.to_string(), "class": class, "kind": "segv", "cause": cause,
             "function": "f", "file": "/anywhere/a.c", "line": line,
-            "question": { "text": cause.unwrap_or_default() },
+
         })
     }
 
@@ -244,10 +258,13 @@ mod tests {
             real: 2,
             unlabelled: 1,
             root_causes: 1,
-            questions: 1,
+            questions: 2,
+            choices: 4,
             misuse: 1,
         };
-        assert_eq!(Tally::of("a", &case, &labels), expected);
+        let questions = json!([{}, { "choices": [{}, {}, {}] }]);
+        let questions: Vec<Question> = serde_json::from_value(questions).unwrap();
+        assert_eq!(Tally::of("a", &case, &questions, &labels), expected);
     }
 
     #[test]

@@ -1,10 +1,10 @@
 //! Overruns that depend on what an array holds: a missing terminator, or a size in its own bytes.
 
-use callsmith_api::contract::{Choice, Constraint};
+use callsmith_api::contract::{Choice, Constraint, Reason};
 use callsmith_api::model::{Api, TypeKind};
 use callsmith_core::Result;
+use callsmith_model::Source;
 use callsmith_model::path;
-use callsmith_model::{Reason, Source};
 use callsmith_program::Program;
 use callsmith_worker::Crash;
 
@@ -41,7 +41,10 @@ pub(super) fn unterminated(
         let name = experiment.name(call, &path);
         let evidence = format!("{name} has no terminator, and the fault goes with one.");
         let Some(rule) = experiment.facts().measure(call.function, &path).cloned() else {
-            return Ok(Some(match experiment.weighs_choices() {
+            // An earlier call may only have left the array in a place where it was to store its own.
+            let is_left_over =
+                array.position < overrun.crashing.position() && !path.steps.is_empty();
+            return Ok(Some(match experiment.weighs_choices() && !is_left_over {
                 true => experiment.teach(call, &path, Constraint::Terminated, evidence),
                 false => {
                     experiment.steer_at(call.function, &path, Constraint::Terminated, &evidence);

@@ -1,11 +1,11 @@
 //! Judges the overrun of an argument array that no rule has explained. It is the library's own
 //! only if the library was told where the array ends, and a length that nobody stated may be wrong.
 
-use callsmith_api::contract::{Amount, Choice, Constraint};
+use callsmith_api::contract::{Amount, Choice, Constraint, Reason};
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
 use callsmith_model::path::{self, ArgPath, PathStep};
-use callsmith_model::{Reason, Rule, Source};
+use callsmith_model::{Rule, Source, names};
 use callsmith_program::{Origin, Program, Value, typing};
 use callsmith_worker::layout::Slot;
 
@@ -120,7 +120,10 @@ fn doubt_length(
         number,
         count,
     };
-    Ok(Some(if measured.has_grown(experiment)? {
+    let held = array.count(experiment, &crashing.program) as i128;
+    Ok(Some(if !(0..=held).contains(&count) {
+        "is shorter than the number that seems to be its length"
+    } else if measured.has_grown(experiment)? {
         "stays as it was, while its length is overwritten with a larger one"
     } else if rule.source == Source::Tentative && measured.is_ignored(experiment)? {
         experiment
@@ -129,6 +132,11 @@ fn doubt_length(
         "is overrun whatever the number beside it is, which may not be its length"
     } else if measured.has_rival(experiment)? {
         "is overrun only when another number exceeds its length, which may be the true one"
+    } else if !measured.is_borne_out(experiment)? {
+        experiment
+            .facts_mut()
+            .refute(api, &rule.clause(call.function));
+        "is not overrun when the number that seemed its length is overstated"
     } else if crashing.crash.write && measured.is_shared(experiment)? {
         "has no capacity of its own: the number is the length of the call's input"
     } else if crashing.crash.write && measured.counts_larger_things(experiment)? {
@@ -171,18 +179,21 @@ impl Measured<'_> {
         Ok(is_unread || !passes_on_other_contents(experiment, program, array)?)
     }
 
-    /// Whether another argument of the call bounds the access as a length would: the overrun goes
-    /// both when that is lowered to the array's length, and when the array grows to match it.
-    fn has_rival(&self, experiment: &mut Experiment<'_, '_>) -> Result<bool> {
+    /// The other arguments of the call that bound the access as a length would: the overrun goes
+    /// both when one is lowered to the array's length, and when the array grows to match it.
+    fn rivals(&self, experiment: &mut Experiment<'_, '_>) -> Result<Vec<ArgPath>> {
         let (api, program, array) = (experiment.api, &self.crashing.program, self.array);
-        let call = &program.calls[array.position];
         let is_larger = |(other, value): &(ArgPath, i128)| {
             *other != self.number
                 && other.steps.is_empty()
                 && other.ty == self.number.ty
                 && (self.count + 1..1 << 16).contains(value)
         };
-        for (other, value) in path::integers(api, call).into_iter().filter(is_larger) {
+        let mut rivals = Vec::new();
+        for (other, value) in path::integers(api, &program.calls[array.position])
+            .into_iter()
+            .filter(is_larger)
+        {
             let mut lowered = with_followed_number(
                 experiment.generator,
                 program,
@@ -195,12 +206,21 @@ impl Measured<'_> {
             for variant in [&mut lowered, &mut grown, &mut unsaid] {
                 is_bounded = is_bounded && !array.overflows(experiment, variant)?;
             }
+            rivals.extend(is_bounded.then_some(other));
+        }
+        Ok(rivals)
+    }
+
+    /// Whether one of the [rivals](Self::rivals) is the length of nothing else.
+    fn has_rival(&self, experiment: &mut Experiment<'_, '_>) -> Result<bool> {
+        let function = self.crashing.program.calls[self.array.position].function;
+        for other in self.rivals(experiment)? {
             // It may take a long input to write too far, or a long output to read too far.
-            if is_bounded && !self.bounds_another(experiment, &other, |_| true)? {
+            if !self.bounds_another(experiment, &other, |_| true)? {
                 let enough = Constraint::ArrayLen(Amount::Value(other.place()));
                 experiment.steer_at(
-                    call.function,
-                    &array.path,
+                    function,
+                    &self.array.path,
                     enough,
                     "An overrun went when the array was that long.",
                 );
@@ -208,6 +228,24 @@ impl Measured<'_> {
             }
         }
         Ok(false)
+    }
+
+    /// Whether the number is named as the array's length, or the call runs past the array when that
+    /// number alone is overstated. One that picks a command, or counts another array, does neither.
+    fn is_borne_out(&self, experiment: &mut Experiment<'_, '_>) -> Result<bool> {
+        let (api, array, mut program) = (experiment.api, self.array, self.crashing.program.clone());
+        let named = names::length_of(api, &program.calls[array.position], &array.path);
+        if named.is_some_and(|named| named.is_at(&self.number.place())) {
+            return Ok(true);
+        }
+        for rival in self.rivals(experiment)? {
+            program = with_number(api, &program, array.position, &rival, self.count);
+        }
+        let said = (self.count + MORE).min(self.number.largest(api));
+        array.overflows(
+            experiment,
+            &mut with_number(api, &program, array.position, &self.number, said),
+        )
     }
 
     /// Whether the call keeps out of one of its other arrays when `number` is 0, and only then.

@@ -2,11 +2,11 @@
 
 use callsmith_api::model::{TypeId, TypeKind};
 use callsmith_core::Result;
-use callsmith_core::fault::Kind;
 use callsmith_model::buffer;
 use callsmith_model::path::{self, ArgPath, PathStep};
 use callsmith_program::{Program, Value};
 
+use super::limit::{bound_among, hidden_bound};
 use super::measure::Array;
 use crate::edit::with_number;
 use crate::experiment::Experiment;
@@ -44,10 +44,13 @@ pub fn fit(
 ) -> Result<Formula> {
     let position = array.position;
     let api = experiment.api;
+    let function = program.calls[position].function;
     let is_quantity = |path: &ArgPath| {
-        matches!(api[path.ty].kind, TypeKind::Int { .. }) && !path.in_callback
-// The samples of another array are data, whatever they make the call need.
-&& !(experiment.weighs_choices() && !array.holds(path) && buffer::is_sample(experiment.model(), program.calls[position].function, path))
+        // The samples of another array are data, whatever they make the call need.
+        let is_sample = experiment.weighs_choices()
+            && !array.holds(path)
+            && buffer::is_sample(experiment.model(), function, path);
+        matches!(api[path.ty].kind, TypeKind::Int { .. }) && !path.in_callback && !is_sample
     };
     let suspects = path::integers(api, &program.calls[position])
         .into_iter()
@@ -110,6 +113,11 @@ pub fn fit(
         }
         return follows(experiment, array, program)
             .map(|other| other.map_or(Formula::Constant(need), Formula::Follows));
+    }
+    if experiment.weighs_choices()
+        && let Some(bound) = hidden_bound(experiment, array, program, suspects, &numbers)?
+    {
+        return Ok(Formula::Bounded(bound));
     }
     let mut slopes = Vec::new();
     for path in &numbers {
@@ -196,94 +204,6 @@ fn byte_counts(
         );
     }
     Ok(counts)
-}
-
-/// The number that the call keeps within. `program` has `array` at exactly the length needed.
-pub fn bound_among(
-    experiment: &mut Experiment<'_, '_>,
-    array: &Array,
-    program: &Program,
-    mut numbers: Vec<ArgPath>,
-) -> Result<Option<ArgPath>> {
-    let (function, need) = (
-        program.calls[array.position].function,
-        array.count(experiment, program),
-    );
-    // Another array's length may cut the work short too, so a free number nearby comes first.
-    let is_taken = |path: &ArgPath| {
-        experiment.facts().rules_at(function, path).any(|rule| {
-            rule.measured()
-                .is_some_and(|place| !array.path.is_at(place))
-        })
-    };
-    let rank = |path: &ArgPath| {
-        64 * i32::from(path.argument)
-            + path
-                .steps
-                .iter()
-                .rev()
-                .find_map(|turn| {
-                    if let PathStep::Field(index) = turn {
-                        Some(i32::from(*index))
-                    } else {
-                        None
-                    }
-                })
-                .unwrap_or(0)
-    };
-    numbers.sort_by_key(|path| {
-        (
-            is_taken(path),
-            (2 * rank(path) - 2 * rank(&array.path) - 1).abs(),
-        )
-    });
-    for path in numbers.into_iter().filter(|path| !array.holds(path)) {
-        if is_bound(experiment, array, program, &path, need)? {
-            return Ok(Some(path));
-        }
-    }
-    Ok(None)
-}
-
-/// Whether the call overruns an array that is one element short only when the number says that
-/// it is longer. A magic number or a distant threshold does not count.
-fn is_bound(
-    experiment: &mut Experiment<'_, '_>,
-    array: &Array,
-    program: &Program,
-    path: &ArgPath,
-    need: usize,
-) -> Result<bool> {
-    let position = array.position;
-    let (api, short) = (experiment.api, array.resized(experiment, program, need - 1));
-    let number = path.read(api, &program.calls[position].args).unwrap_or(0);
-    let (need, largest) = (need as i128, path.largest(api));
-    let mut overflows = |number: i128| {
-        array.overflows(
-            experiment,
-            &mut with_number(api, &short, position, path, number),
-        )
-    };
-    if (0..need).contains(&number) || need > largest || overflows(need - 1)? {
-        return Ok(false);
-    }
-    if experiment
-        .run(&with_number(api, &short, position, path, need - 1))?
-        .outcome
-        .crash()
-        .is_some_and(|crash| crash.kind == Kind::Timeout)
-    {
-        return Ok(false);
-    }
-    let mut overflows = |number: i128| {
-        array.overflows(
-            experiment,
-            &mut with_number(api, &short, position, path, number),
-        )
-    };
-    let near = (4 * need + 64).min(largest);
-    // An exact size is a magic number too, but one that is just the length.
-    Ok(overflows(need)? || overflows(near)? && overflows(near - 1)?)
 }
 
 /// How many more elements each step of the number takes, if that is the same for two steps.

@@ -3,7 +3,7 @@
 use callsmith_core::Result;
 use callsmith_model::links;
 use callsmith_model::path::{self, ArgPath, PathStep};
-use callsmith_program::{Program, Value, typing};
+use callsmith_program::{Origin, Program, Value, typing};
 
 use crate::edit::{Fill, resize};
 use crate::executor::Trial;
@@ -143,23 +143,22 @@ impl Array {
         Ok(Some(enough))
     }
 
-    /// Whether the call that faults was handed this array, which an earlier call had first. What
-    /// it needs then says nothing of that call.
+    /// Whether the call that faults was handed this array, which an earlier call had first, or a
+    /// result that may point into it. What it needs then says nothing of that call.
     pub fn is_passed_on(
         &self,
         experiment: &Experiment<'_, '_>,
         crashing: &CrashingProgram,
     ) -> bool {
         let (calls, own) = (&crashing.program.calls, self.value(&crashing.program));
-        let is_it = |value: &Value| {
-            let mut value = value;
-            while let (Value::Link(_), Some(shared)) = (value, links::shared(calls, value)) {
-                if std::ptr::eq(shared, own) {
-                    return true;
-                }
-                value = shared;
+        let (api, call) = (experiment.api, crashing.call());
+        let is_it = |(index, value): (usize, &Value)| match value {
+            Value::Link(link) if link.origin == Origin::Result => {
+                let target = api.target(call.argument_type(api, index));
+                self.position < crashing.position() && target.is_some_and(|it| api.is_plain(it))
             }
-            false
+            Value::Link(_) => links::shared(calls, value).is_some_and(|it| std::ptr::eq(it, own)),
+            _ => false,
         };
         experiment.weighs_choices()
             && self.path.steps.is_empty()
@@ -167,7 +166,7 @@ impl Array {
                 .api
                 .target(self.path.ty)
                 .is_some_and(|element| experiment.api.fields(element).is_empty())
-            && crashing.call().args.iter().any(is_it)
+            && call.args.iter().enumerate().any(is_it)
     }
 
     /// Whether `other` lies in this array's own elements, which makes it data.

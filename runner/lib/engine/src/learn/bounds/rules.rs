@@ -1,15 +1,15 @@
 //! Turns the formula for the elements that a call needs into a rule.
 
-use callsmith_api::contract::{Amount, Choice, Constraint, Place};
+use callsmith_api::contract::{Amount, Choice, Constraint, Place, Reason};
 use callsmith_core::Result;
 use callsmith_model::buffer::{self, Buffer};
 use callsmith_model::path::ArgPath;
-use callsmith_model::{Reason, Rule, Source, names};
+use callsmith_model::{Rule, Source, names};
 use callsmith_program::{Call, Program};
 
 use super::contents::{is_data_dependent, passes_on_other_contents};
 use super::fit::{self, Formula};
-use super::{Overrun, told};
+use super::{Overrun, limit, told};
 use crate::experiment::Experiment;
 use crate::learn::{Explanation, made};
 use crate::verdict::Verdict;
@@ -429,7 +429,7 @@ impl Measured<'_> {
         // Other numbers may only cut the work short, where one of them is a plain bound.
         if numbers.len() > 1
             && let Some(number) =
-                fit::bound_among(experiment, array, &self.enough, numbers.to_vec())?
+                limit::bound_among(experiment, array, &self.enough, numbers.to_vec())?
         {
             return Ok(Some(self.length(experiment, &number, evidence)));
         }

@@ -3,10 +3,10 @@
 
 use std::sync::Arc;
 
-use callsmith_api::contract::{Amount, Clause, Constraint, Place};
+use callsmith_api::contract::{Amount, Clause, Constraint, Place, Reason};
 use callsmith_core::Result;
-use callsmith_model::path::{self, ArgPath};
-use callsmith_model::{Reason, Rule, names};
+use callsmith_model::path::{self, ArgPath, PathStep};
+use callsmith_model::{Rule, names};
 use callsmith_program::{Call, Program, Value};
 
 use super::{Array, Overrun};
@@ -66,6 +66,11 @@ pub(super) fn teach_length(
         .collect::<Vec<_>>()
     {
         experiment.steer(clause, &evidence);
+    }
+    // A length that an earlier call was given a pointer to holds whatever that call left there.
+    if matches!(number.steps[..], [PathStep::Item(_)]) && experiment.weighs_choices() {
+        let pointer = ArgPath::of(experiment.api, call, number.argument);
+        experiment.steer_at(call.function, &pointer, Constraint::Fresh, &evidence);
     }
     experiment.teach(call, number, Constraint::Len(array.place()), evidence)
 }
@@ -171,8 +176,7 @@ fn shorter_than_computed(
             }
             Amount::Len(place) if place.steps.is_empty() => {
                 let index = usize::from(place.argument);
-                let count = ArgPath::argument(index, call.argument_type(api, index))
-                    .count(api, &call.args[index]);
+                let count = ArgPath::of(api, call, index).count(api, &call.args[index]);
                 count.map(|count| Value::Scalar(count as u64))
             }
             _ => None,

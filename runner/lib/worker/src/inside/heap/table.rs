@@ -14,7 +14,7 @@ const CANARY: u64 = 0xa5c3_e1f7_97b5_d389;
 /// ASan's filler for new blocks. It makes no valid pointer.
 const FRESH: u8 = 0xbe;
 /// A larger block gets new pages instead of being filled.
-const FILLED_BYTES: u64 = 256 << 10;
+const FILLED_BYTES: u64 = 1 << 20;
 /// How much of a block is filled while a course is kept.
 const MOST_TRACED_BYTES: u64 = 16 << 20;
 /// Memory beyond this is given back after each program.

@@ -1,10 +1,12 @@
 //! Why a fault has its verdict.
 
-use callsmith_api::contract::Constraint;
+use serde::{Deserialize, Serialize};
+
+use super::Constraint;
 
 macro_rules! reasons {
     ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
         pub enum Reason {
             $($(#[$doc])* $variant,)*
         }
@@ -15,6 +17,10 @@ macro_rules! reasons {
                 match self {
                     $(Self::$variant => $name,)*
                 }
+            }
+
+            pub fn named(word: &str) -> Option<Self> {
+                [$(Self::$variant),*].into_iter().find(|it| it.name().eq_ignore_ascii_case(word))
             }
         }
     };
@@ -55,6 +61,50 @@ reasons! {
 }
 
 impl Reason {
+    /// Those that a suspect can have.
+    pub(super) const OF_CHOICES: [Self; 14] = {
+        use Reason::*;
+        [
+            Null,
+            Extent,
+            Domain,
+            CheckOff,
+            Type,
+            Variant,
+            MadeUp,
+            Order,
+            AfterFailure,
+            Lifetime,
+            Sharing,
+            Callback,
+            Variadic,
+            Caveat,
+        ]
+    };
+
+    /// Ends the question "May these functions be …?".
+    pub(super) fn liberty(self) -> &'static str {
+        match self {
+            Self::Data | Self::ValidCalls => "called",
+            Self::Null => "given NULL",
+            Self::Extent => "given an array that is shorter than the call turns out to need",
+            Self::Domain => "given any number",
+            Self::CheckOff => "given invalid data beside a flag that turns a check off",
+            Self::Type => "given any memory, where the header does not say what it must hold",
+            Self::Variant => "given any variant of an object, whichever call made it",
+            Self::MadeUp => "given a struct that the caller has filled in or edited",
+            Self::Order => "called in any state",
+            Self::AfterFailure => "given an object on which a call has failed",
+            Self::Lifetime => {
+                "given an object whose life or contents an earlier call may have ended"
+            }
+            Self::Sharing => "given an object or buffer that is in use elsewhere",
+            Self::Callback => "given a callback that does not do its work",
+            Self::Variadic => "given any arguments after `...`",
+            Self::Caveat => "called although the header warns against it",
+        }
+    }
+
     /// The reason for a fault that comes of breaking `constraint`.
     pub fn breaking(constraint: &Constraint) -> Self {
         use Constraint::*;
