@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use callsmith_core::fault::Fault;
+use callsmith_core::fault::{Fault, Kind};
 use callsmith_core::run::Run;
 use callsmith_core::sandbox::Policy;
 use callsmith_core::{Error, IoContext, Result, interrupt};
@@ -18,11 +18,12 @@ use crate::lower::{Extras, Layout, Notes, lower};
 use crate::target::Target;
 use crate::tracing::Tracer;
 
-/// The [`Executor::effort`] of a round trip to the worker on each build, and of a hang, a new
-/// process or a report from UBSan.
+/// The [`Executor::effort`] of a round trip to the worker on each build, of a new process or
+/// a sanitizer's report, and of each millisecond of a hang.
 const SINGLE_RUN: u64 = 4;
 const SANITIZED_RUN: u64 = 16;
 const DEAR_RUN: u64 = 400;
+const MILLISECOND: u64 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Build {
@@ -172,6 +173,12 @@ impl<'t> Executor<'t> {
         self.run_queued(build, mode, &mut outcomes)?;
         let outcome = outcomes.pop().unwrap_or_else(invalid);
         self.effort += match build {
+            _ if outcome
+                .crash()
+                .is_some_and(|crash| crash.kind == Kind::Timeout) =>
+            {
+                DEAR_RUN.max(MILLISECOND * mode.time_limit.as_millis() as u64)
+            }
             _ if outcome.is_dear() => DEAR_RUN,
             Build::Sanitized => SANITIZED_RUN,
             Build::Fast => SINGLE_RUN,

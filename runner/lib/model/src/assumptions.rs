@@ -43,7 +43,7 @@ pub enum Choice {
     Edit,
     /// To pass a buffer that an earlier call was given.
     SharedBuffer,
-    /// To pass memory of unknown size and type that the library returned.
+    /// To pass memory that the library returned, of unknown size and type or as constant.
     ReturnedBuffer,
     /// To pass one of the library's static objects.
     StaticObject,
@@ -251,6 +251,9 @@ impl Lister<'_> {
         }
         if path.steps.is_empty() && trace.overwrites_live(self.position, path.argument) {
             choices.push(Choice::Overwrite);
+        }
+        if links::drops_const(model.api, &self.program.calls, link, path) {
+            choices.push(Choice::ReturnedBuffer);
         }
         let is_destructor = model.facts.freed_by(function).is_some();
         let is_own_block = |block: Block| {

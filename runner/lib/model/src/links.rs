@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use callsmith_program::{Call, CallId, Link, Origin, Value};
+use callsmith_api::model::{Api, TypeId, TypeKind};
+use callsmith_program::{Call, CallId, Link, Origin, Value, typing};
 
-use crate::path;
+use crate::path::{self, ArgPath};
 
 /// Whether any of a call's arguments come from the call `id`.
 pub fn links_to(call: &Call, id: CallId) -> bool {
@@ -50,4 +51,20 @@ pub fn shared<'v>(earlier: &'v [Arc<Call>], value: &'v Value) -> Option<&'v Valu
         .get(usize::from(index))
         .filter(|_| link.hops.is_empty())?;
     shared(&earlier[..position], given).or(Some(given))
+}
+
+/// Whether the library gave what `link` leads to as `const`, and it may be written at `path`.
+pub fn drops_const(api: &Api, earlier: &[Arc<Call>], link: &Link, path: &ArgPath) -> bool {
+    let is_constant = |ty: TypeId| {
+        matches!(
+            api[ty].kind,
+            TypeKind::Pointer {
+                read_only: true,
+                ..
+            }
+        )
+    };
+    !is_the_callers(link)
+        && !path.is_read_only(api)
+        && typing::link_type(api, earlier, link).is_ok_and(is_constant)
 }

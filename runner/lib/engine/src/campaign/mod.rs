@@ -1,5 +1,6 @@
 //! One campaign on one core, advanced a batch at a time by its front end.
 
+mod admission;
 mod aimed;
 mod cmplog;
 mod effort;

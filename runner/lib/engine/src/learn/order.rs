@@ -17,8 +17,8 @@ use crate::repair;
 use crate::verdict::Verdict;
 
 const MOST_CANDIDATES: usize = 64;
-/// Where a sanitizer reports the fault, each candidate that is no remedy costs a report.
-const MOST_DEAR_CANDIDATES: usize = 32;
+/// In a whole library, the search for a remedy ends after this many hangs and sanitizers' reports.
+const MOST_DEAR_RUNS: usize = 16;
 const MOST_REMEDIES: usize = 5;
 const ATTEMPTS: usize = 3;
 /// The edges between a failed check and its abort, which no passing run has.
@@ -69,10 +69,11 @@ pub fn explain(experiment: &mut Experiment<'_, '_>, crashing: &CrashingProgram) 
     {
         return Ok(None);
     }
-    let mut remedies = Vec::new();
+    let (mut remedies, mut dear_runs) = (Vec::new(), 0);
     for rule in candidates(experiment, crashing) {
         if remedies.len() < MOST_REMEDIES
-            && let Some(calls) = remedy(experiment, crashing, &rule, is_on_data)?
+            && !(weighs && dear_runs >= MOST_DEAR_RUNS)
+            && let Some(calls) = remedy(experiment, crashing, &rule, is_on_data, &mut dear_runs)?
         {
             remedies.push((calls, rule));
         }
@@ -134,10 +135,6 @@ pub fn explain(experiment: &mut Experiment<'_, '_>, crashing: &CrashingProgram) 
     )))
 }
 
-fn is_dear(experiment: &Experiment<'_, '_>, crashing: &CrashingProgram) -> bool {
-    experiment.weighs_choices() && crashing.trial.outcome.is_dear()
-}
-
 /// The calls that may be missing: those on the same object, and then those on none of them.
 fn candidates(experiment: &Experiment<'_, '_>, crashing: &CrashingProgram) -> Vec<Precedence> {
     let (api, model, call) = (experiment.api, experiment.model(), crashing.call());
@@ -181,11 +178,6 @@ fn candidates(experiment: &Experiment<'_, '_>, crashing: &CrashingProgram) -> Ve
             && model.facts.freed_by(first).is_none()
             && !(argument.is_some() && (is_maker(first) || only_reads(first)))
     })
-    .take(if is_dear(experiment, crashing) {
-        MOST_DEAR_CANDIDATES
-    } else {
-        usize::MAX
-    })
     .map(|(argument, first)| Precedence {
         argument,
         first,
@@ -201,14 +193,11 @@ fn remedy(
     crashing: &CrashingProgram,
     rule: &Precedence,
     is_on_data: bool,
+    dear_runs: &mut usize,
 ) -> Result<Option<usize>> {
     let is_abort = crashing.crash.kind == Kind::Abort;
     let is_error_exit = is_abort && !crashing.crash.asserted && experiment.weighs_choices();
-    for _ in 0..if is_dear(experiment, crashing) {
-        1
-    } else {
-        ATTEMPTS
-    } {
+    for _ in 0..ATTEMPTS {
         let mut variant = crashing.program.clone();
         if !repair::put_first(
             experiment.generator,
@@ -232,6 +221,7 @@ fn remedy(
             }
         }
         let outcome = experiment.run(&variant)?.outcome;
+        *dear_runs += usize::from(outcome.is_dear());
         let is_near = edges_only_in(&crashing.trial.outcome, &outcome) <= EDGES_TO_ABORT;
         let is_mended = match outcome.escaped {
             0 if !is_abort => crashing.is_passed(&variant, &outcome),

@@ -1,7 +1,7 @@
 //! Weighs the buffers that a minimal faulting program passes.
 
 use callsmith_api::contract::{Constraint, Reason};
-use callsmith_api::model::{TypeId, TypeKind};
+use callsmith_api::model::{Api, TypeId};
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
 use callsmith_model::links;
@@ -30,8 +30,8 @@ pub fn shared_buffer(
         return Ok(Weight::None);
     };
     let own = links::shared(&inquiry.program.calls, value)
-        .filter(|own| path.steps.is_empty() && fits(experiment, path, own));
-    if let Some(variant) = own.map(|own| with_value(inquiry.program, position, path, own.clone()))
+        .and_then(|own| copy_for(experiment.api, path, own));
+    if let Some(variant) = own.map(|own| with_value(inquiry.program, position, path, own))
         && experiment.recurs(&variant, inquiry.symptom)?
     {
         return Ok(Weight::Plainer(variant));
@@ -55,10 +55,18 @@ pub fn shared_buffer(
     Ok(doubt.steering(experiment, chosen, Constraint::Fresh).into())
 }
 
-/// Whether another call's argument can stand at `path` as it is.
-fn fits(experiment: &Experiment<'_, '_>, path: &ArgPath, value: &Value) -> bool {
-    let target = experiment.api.target(path.ty);
-    matches!(value, Value::Object(object) if target == Some(object.element) || target == Some(TypeId::VOID))
+/// A copy of another call's argument that can stand at `path`, if there is one.
+fn copy_for(api: &Api, path: &ArgPath, value: &Value) -> Option<Value> {
+    let (Value::Object(own), Some(target), []) = (value, api.target(path.ty), &path.steps[..])
+    else {
+        return None;
+    };
+    let is_byte = |ty| api.is_integer(ty) && api[ty].size == 1;
+    match target {
+        TypeId::VOID => Some(value.clone()),
+        _ => (target == own.element || is_byte(target) && is_byte(own.element))
+            .then(|| object(target, own.items.clone())),
+    }
 }
 
 /// What one call of a library returns is fair to hand to another, if that passes on other data and
@@ -94,17 +102,10 @@ pub fn returned_buffer(
     }
     let from = &api[supplier.function].name;
     let (constraint, target) = (Constraint::NotFrom(supplier.function), api.target(path.ty));
-    let is_constant = pointer.is_some_and(|ty| {
-        matches!(
-            api[ty].kind,
-            TypeKind::Pointer {
-                read_only: true,
-                ..
-            }
-        )
-    });
     let is_untyped = [own_type, target].contains(&Some(TypeId::VOID));
-    if is_constant && !path.is_read_only(api) || own_type != target && !is_untyped {
+    if links::drops_const(api, &inquiry.program.calls, link, path)
+        || own_type != target && !is_untyped
+    {
         let evidence = format!(
             "{} comes from `{from}`, whose result C does not let it be without a cast.",
             experiment.name(call, path)

@@ -7,6 +7,8 @@
 
 mod buffers;
 mod doubt;
+mod explain;
+mod flags;
 mod leaks;
 mod numbers;
 mod objects;
@@ -17,42 +19,23 @@ mod values;
 mod variants;
 mod weigh;
 
-use callsmith_api::contract::{Clause, Constraint, Reason, describe};
+use callsmith_api::contract::{Clause, Constraint};
 use callsmith_api::model::FunctionId;
 use callsmith_core::Result;
 use callsmith_core::fault::{Fault, Kind};
 use callsmith_core::report::Class;
-use callsmith_model::{Source, Strictness, Trace, Violation, analyse};
+use callsmith_model::Trace;
 use callsmith_program::Program;
 use callsmith_worker::{Crash, End, Outcome};
 
 use crate::discovery::Discovery;
 use crate::executor::{Build, Trial};
 use crate::experiment::{CrashingProgram, Experiment, Symptom};
-use crate::learn::{self, Explanation};
+use crate::learn;
 use crate::repair;
 use crate::verdict::Verdict;
+use explain::{OF_ARGUMENTS, confirmed_verdict, first_explanation, valid_calls, violation};
 use record::Record;
-
-type Learner = fn(&mut Experiment<'_, '_>, &CrashingProgram) -> Explanation;
-
-/// These look at one argument, and are sure of what they find.
-const OF_ARGUMENTS: [Learner; 6] = [
-    learn::null::explain,
-    learn::zero::explain,
-    learn::cycle::explain,
-    learn::range::explain,
-    learn::cast::explain,
-    learn::bounds::explain,
-];
-/// These could mistake the effect of a use after free, so they come after the sanitizers' word.
-const OF_OBJECTS: [Learner; 3] = [
-    learn::lifetime::explain,
-    learn::order::not_set_up,
-    learn::made::explain,
-];
-/// What is left to explain a fault in a test, where no choice is weighed.
-const OF_TESTS: [Learner; 2] = [learn::made::fabricated, learn::order::explain];
 
 /// How many times sooner an experiment on a hang is stopped than the hang itself was.
 const IMPATIENCE: u32 = 64;
@@ -376,78 +359,6 @@ fn reproduce(
     Ok(crashing)
 }
 
-fn valid_calls() -> Verdict {
-    Verdict::bug(
-        Reason::ValidCalls,
-        "The calls keep to every known rule, and the fault repeats in a new process.",
-    )
-}
-
-/// Judges a crash that repeats under the sanitizers, and that no one argument explains. Its
-/// program is minimised on the way.
-fn confirmed_verdict(
-    experiment: &mut Experiment<'_, '_>,
-    crashing: &mut CrashingProgram,
-) -> Result<Verdict> {
-    let is_hang = crashing.crash.kind == Kind::Timeout;
-    if !experiment.weighs_choices() {
-        if !is_hang {
-            if let Some(verdict) =
-                first_explanation(experiment, crashing, &[&OF_OBJECTS[..], &OF_TESTS].concat())?
-            {
-                return Ok(verdict);
-            }
-            shrink::for_report(experiment, crashing)?;
-        }
-        return Ok(valid_calls());
-    }
-    if crashing.position() > 0 && !is_hang {
-        learn::ownership::watch(&mut experiment.on(Build::Fast), &crashing.before())?;
-        if let Some(verdict) = violation(experiment, &crashing.program, &Trace::default()) {
-            return Ok(verdict);
-        }
-    }
-    let large = crashing.program.clone();
-    shrink::for_report(experiment, crashing)?;
-    learn::unlink::spell_out(experiment.api, &mut crashing.program);
-    // With the rest of the program gone, an experiment on an argument may now succeed.
-    let again = &OF_ARGUMENTS[..if crashing.program == large {
-        0
-    } else {
-        OF_ARGUMENTS.len()
-    }];
-    let of_objects = &OF_OBJECTS[..if is_hang { 0 } else { OF_OBJECTS.len() }];
-    if let Some(verdict) = first_explanation(
-        experiment,
-        crashing,
-        &[again, of_objects, &[learn::bounds::weigh_overrun]].concat(),
-    )? {
-        return Ok(verdict);
-    }
-    let mut program = crashing.program.clone();
-    let verdict = weigh::weigh(experiment, &mut program, crashing.symptom(), Some(crashing))?;
-    crashing.program = program;
-    Ok(verdict)
-}
-
-/// The verdict on a program that breaks a firm fact, if it does.
-fn violation(experiment: &Experiment<'_, '_>, program: &Program, trace: &Trace) -> Option<Verdict> {
-    let violations = analyse(experiment.model(), program, trace, Strictness::Firm).violations;
-    let is_firm = |violation: &Violation| violation.source != Source::Tentative;
-    let violation = violations.into_iter().find(is_firm)?;
-    let origin = match violation.source {
-        Source::Written => "the written rule",
-        Source::Header => "what the header says:",
-        _ => "the learned rule",
-    };
-    let name = &experiment.api[program.calls[violation.position].function].name;
-    let evidence = format!(
-        "The call to `{name}` breaks {origin} `{}`.",
-        describe(experiment.api, &violation.fact)
-    );
-    Some(Verdict::misuse(violation.reason(), evidence))
-}
-
 /// An index that went astray in an earlier call is the cause of whatever follows.
 fn earlier_stray_index(
     experiment: &mut Experiment<'_, '_>,
@@ -469,29 +380,4 @@ fn earlier_stray_index(
         .find(is_stray)
         .filter(|_| trial.outcome.crash().is_none())
         .map(Symptom::of_non_fatal))
-}
-
-/// A learner's word counts for nothing against a choice that the user has allowed.
-fn first_explanation(
-    experiment: &mut Experiment<'_, '_>,
-    crashing: &CrashingProgram,
-    learners: &[Learner],
-) -> Explanation {
-    for learner in learners {
-        if let Some(verdict) =
-            learner(experiment, crashing)?.filter(|verdict| !is_allowed(experiment, verdict))
-        {
-            return Ok(Some(verdict));
-        }
-    }
-    Ok(None)
-}
-
-fn is_allowed(experiment: &Experiment<'_, '_>, verdict: &Verdict) -> bool {
-    let facts = experiment.facts();
-    verdict.broken.as_ref().is_some_and(|rule| facts.contradicts_allowed(rule))
-        || verdict.question.as_ref().is_some_and(|question| {
-            facts.answer(question.function, verdict.reason) == Some(true)
-                || matches!(&question.allow, Clause::Allow { function, choice } if facts.allows(*function, choice))
-        })
 }

@@ -16,7 +16,7 @@ use super::doubt::{Chosen, Doubt};
 use super::weigh::{Inquiry, Weight};
 use crate::edit::with_number;
 use crate::executor::Build;
-use crate::experiment::{Experiment, edges_only_in};
+use crate::experiment::Experiment;
 use crate::verdict::Verdict;
 
 /// Larger integers and floats, and negative integers, are extreme.
@@ -24,14 +24,12 @@ pub const ORDINARY: i128 = 1 << 16;
 /// Up to this size, the bound of a table is found by trying each index.
 const LARGEST_TABLE: i128 = 256;
 /// A number with no more bits set than this may be a set of flags.
-const MOST_FLAGS: u32 = 3;
-/// The most edges that a flag adds by going round a check.
-const EDGES_OF_A_DETOUR: usize = 4;
+pub const MOST_FLAGS: u32 = 3;
 
-struct Number<'n> {
-    inquiry: &'n Inquiry<'n>,
-    chosen: Chosen<'n>,
-    value: i128,
+pub struct Number<'n> {
+    pub inquiry: &'n Inquiry<'n>,
+    pub chosen: Chosen<'n>,
+    pub value: i128,
 }
 
 pub fn weigh(
@@ -118,7 +116,12 @@ fn ordinary_range(end: i128) -> Constraint {
 }
 
 impl Number<'_> {
-    fn with(&self, experiment: &Experiment<'_, '_>, program: &Program, number: i128) -> Program {
+    pub fn with(
+        &self,
+        experiment: &Experiment<'_, '_>,
+        program: &Program,
+        number: i128,
+    ) -> Program {
         with_number(
             experiment.api,
             program,
@@ -241,82 +244,6 @@ impl Number<'_> {
         );
         Ok((!self.recurs_with(experiment, 1)?)
             .then(|| doubt.steering(experiment, self.chosen, Constraint::NonZero)))
-    }
-
-    /// Without such a flag the library rejects the same data, by code that the flag goes round.
-    fn turns_off_check(&self, experiment: &mut Experiment<'_, '_>) -> Result<Option<Verdict>> {
-        let (api, Chosen { call, path, .. }) = (experiment.api, self.chosen);
-        let bits = self.value & ((1 << path.width(api)) - 1);
-        let flags = (0..64)
-            .map(|bit| 1i128 << bit)
-            .filter(|flag| bits & flag != 0);
-        for flag in flags.filter(|_| bits.count_ones() <= MOST_FLAGS) {
-            let constraint = Constraint::Without(flag as i64);
-            let without = self.with(experiment, self.inquiry.program, self.value & !flag);
-            if experiment.facts().allows(
-                call.function,
-                &contract::Choice::Flag(path.place(), flag as i64),
-            ) || experiment.recurs(&without, self.inquiry.symptom)?
-                || !(experiment
-                    .facts()
-                    .has(call.function, path, |known| *known == constraint)
-                    || self.skips_rejection(experiment, flag, &without)?)
-            {
-                continue;
-            }
-            let name =
-                names::constant(api, call, path, flag as i64).unwrap_or(format!("{flag:#x}"));
-            let finding =
-                format!("holds `{name}`, without which the library rejects the same data");
-            let doubt = Doubt(
-                Reason::CheckOff,
-                &finding,
-                &format!("hold `{name}` when the data is invalid"),
-            );
-            return Ok(Some(doubt.steering(experiment, self.chosen, constraint)));
-        }
-        Ok(None)
-    }
-
-    fn skips_rejection(
-        &self,
-        experiment: &mut Experiment<'_, '_>,
-        flag: i128,
-        without: &Program,
-    ) -> Result<bool> {
-        let Some(passing) = self
-            .inquiry
-            .data
-            .as_ref()
-            .map(|data| &data.passing)
-            .filter(|passing| passing.calls.len() == without.calls.len())
-        else {
-            return Ok(false);
-        };
-        let fast = &mut experiment.on(Build::Fast);
-        let checked = self.with(fast, passing, self.value & !flag);
-        let ((flagged, unchecked), (checked, accepted), (_, rejected)) = (
-            fast.trace(passing)?,
-            fast.trace(&checked)?,
-            fast.trace(without)?,
-        );
-        let is_rejected = (self.chosen.position..without.calls.len()).any(|position| {
-            let is_null =
-                |trace: &callsmith_model::Trace| trace.pointer(position, Origin::Result).is_none();
-            let has_failed = rejected
-                .status(position)
-                .zip(accepted.status(position))
-                .is_some_and(|(one, other)| one != other);
-            has_failed || is_null(&rejected) && !is_null(&accepted)
-        });
-        // A number that is refused whatever the data, such as a size of 0, turns no check on.
-        let is_accepted =
-            accepted.status(self.chosen.position) == unchecked.status(self.chosen.position);
-        let (added, skipped) = (
-            edges_only_in(&flagged, &checked),
-            edges_only_in(&checked, &flagged),
-        );
-        Ok(is_rejected && is_accepted && added < skipped && added <= EDGES_OF_A_DETOUR)
     }
 
     /// Whether every larger value faults too, each in its own way: the number drives the fault, and

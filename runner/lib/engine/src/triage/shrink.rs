@@ -120,9 +120,14 @@ fn shrink(
         _ => Reach::Zeros,
     };
     let is_cheap = !crashing.crash.is_dear();
-    let mut smallest = None;
+    let (mut smallest, mut dear_runs) = (None, 0);
     let mut keeps = |variant: &Program| {
+        // A fault that is cheap itself may have variants that hang.
+        if is_cheap && dear_runs == DEAR_ATTEMPTS {
+            return Ok(false);
+        }
         let trial: Trial = experiment.executor.run(build, variant, mode)?;
+        dear_runs += usize::from(trial.outcome.is_dear());
         let other = CrashingProgram::new(variant, trial);
         let same = other.filter(|other| {
             other.symptom() == crashing.symptom()

@@ -8,9 +8,11 @@ use callsmith_model::{Assumption, Choice, Strictness, Trace, analyse};
 use callsmith_program::Program;
 
 use super::doubt::Chosen;
-use super::{buffers, is_allowed, leaks, numbers, state, valid_calls, values, violation};
+use super::explain::{OF_ARGUMENTS, first_explanation, is_allowed, valid_calls, violation};
+use super::{buffers, leaks, numbers, state, values};
 use crate::discovery::Question;
 use crate::experiment::{CrashingProgram, Dependence, Effect, Experiment, Symptom};
+use crate::learn::bounds::weigh_overrun;
 use crate::learn::unlink::spell_out;
 use crate::verdict::Verdict;
 
@@ -50,7 +52,7 @@ pub fn weigh(
     experiment: &mut Experiment<'_, '_>,
     program: &mut Program,
     symptom: Symptom,
-    crashing: Option<&CrashingProgram>,
+    mut crashing: Option<CrashingProgram>,
 ) -> Result<Verdict> {
     let mut swaps = 0;
     loop {
@@ -65,7 +67,7 @@ pub fn weigh(
         let inquiry = Inquiry {
             program,
             symptom,
-            crashing,
+            crashing: crashing.as_ref(),
             trace,
             data,
         };
@@ -91,6 +93,17 @@ pub fn weigh(
             return Ok(doubt.unwrap_or_else(|| inquiry.bug(experiment)));
         };
         (*program, swaps) = (plainer, swaps + 1);
+        // The learners have not seen the value that took the doubtful one's place.
+        if symptom.kind != Kind::Timeout
+            && let Some(crashing) = &mut crashing
+            && let Some(plainer) = CrashingProgram::new(program, experiment.run(program)?)
+        {
+            *crashing = plainer;
+            let learners = [&OF_ARGUMENTS[..], &[weigh_overrun]].concat();
+            if let Some(verdict) = first_explanation(experiment, crashing, &learners)? {
+                return Ok(verdict);
+            }
+        }
     }
 }
 
