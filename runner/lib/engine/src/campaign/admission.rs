@@ -54,7 +54,8 @@ impl Search<'_> {
         }
         entry.is_relaxed &=
             !callsmith_model::is_valid(&self.generator.model, &program, Strictness::All);
-        entry.dangles = outcome.dangles();
+        let dangles = outcome.dangles();
+        entry.dangles = dangles;
         (entry.cost, entry.writing) = (
             schedule::cost(&program, &outcome),
             schedule::writing_cost(&program),
@@ -88,6 +89,9 @@ impl Search<'_> {
         }
         if has_new_edge || policy.exhaustive && self.executor.executions < WATCHED_EXECUTIONS {
             self.watch(&program)?;
+        }
+        if dangles && policy.reads_languages {
+            self.follow_dangling(&program);
         }
         self.new_coverage.extend(has_new_edge.then_some(program));
         Ok(has_new_edge)

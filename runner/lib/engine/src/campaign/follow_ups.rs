@@ -18,6 +18,7 @@ const FIRST_STRETCHES: u64 = 64;
 /// How many calls are tried after each of the first programs that reach new code.
 const FOLLOWERS: usize = 64;
 const MOST_FOLLOWED_CLOSELY: u64 = 32;
+const DANGLING_FOLLOWERS: usize = 24;
 
 /// How many have been made so far.
 #[derive(Default)]
@@ -47,6 +48,14 @@ impl Search<'_> {
             }
             self.unchecked
                 .extend(mutate::followed(generator, &variant).map(|longer| (None, longer)));
+        }
+    }
+
+    /// The same for a program that leaves a new kind of pointer to a freed block.
+    pub fn follow_dangling(&mut self, program: &Program) {
+        for _ in (0..DANGLING_FOLLOWERS).filter(|_| program.calls.len() < MOST_CALLS) {
+            let longer = mutate::followed(&mut self.generator, program);
+            self.unchecked.extend(longer.map(|longer| (None, longer)));
         }
     }
 

@@ -121,17 +121,18 @@ impl Experiment<'_, '_> {
         // The minimiser has cleared the bytes that do not matter, so the others come first.
         let mut places: Vec<usize> = (0..body.len()).rev().collect();
         places.sort_by_key(|&at| body[at] == 0);
-        for at in places
-            .into_iter()
-            .take(ATTEMPTS)
-            .filter(|_| body.iter().any(|&byte| byte != 0))
-        {
-            let mut changed = body.to_vec();
-            changed[at] = match ending {
-                0 => u8::from(body[at] != 1),
-                _ => (body[at] ^ 1).max(2),
+        let has_contents = body.iter().any(|&byte| byte != 0);
+        for at in places.into_iter().take(ATTEMPTS).filter(|_| has_contents) {
+            // A size in the data may have to be larger, where it has to agree with an argument.
+            let others = match ending {
+                0 => [
+                    Some(u8::from(body[at] != 1)),
+                    (1..0x7f).contains(&body[at]).then_some(0x7f),
+                ],
+                _ => [Some((body[at] ^ 1).max(2)), None],
             };
-            bodies.push(changed);
+            let changed = |byte| [&body[..at], &[byte], &body[at + 1..]].concat();
+            bodies.extend(others.into_iter().flatten().map(changed));
         }
         bodies.retain(|other| other != body);
         bodies

@@ -1,14 +1,14 @@
 //! `$non_null` and `$need_init`: pointers that a call follows, or asserts, without a check.
 
-use callsmith_api::contract::{Constraint, Reason};
+use callsmith_api::contract::{Choice, Constraint, Reason};
 use callsmith_api::model::TypeKind;
 use callsmith_core::fault::Kind;
 use callsmith_model::path::{self, ArgPath};
-use callsmith_program::Value;
-use callsmith_worker::Crash;
+use callsmith_program::{Program, Value};
+use callsmith_worker::{Crash, End};
 
 use super::Explanation;
-use crate::edit::{with_pointer, with_value};
+use crate::edit::{append_with, with_pointer, with_value};
 use crate::experiment::{CrashingProgram, Experiment, POISON, poisoned};
 use crate::verdict::Verdict;
 
@@ -41,6 +41,11 @@ pub fn explain(experiment: &mut Experiment<'_, '_>, crashing: &CrashingProgram) 
                     && crash.call == crashing.crash.call
                     && (poisoned(&trial.outcome).is_some() || moved_by(crash) == POISON) =>
             {
+                if let Some(verdict) =
+                    unlike_other_destructors(experiment, crashing, *position, path)?
+                {
+                    return Ok(Some(verdict));
+                }
                 return Ok(Some(teach(
                     experiment,
                     crashing,
@@ -74,7 +79,10 @@ pub fn explain(experiment: &mut Experiment<'_, '_>, crashing: &CrashingProgram) 
     } else {
         followed_elsewhere
     };
-    for (position, path) in suspects {
+    // An earlier call that returned had a way with NULL, unless it only kept it.
+    let is_decisive =
+        |(position, _): &(usize, ArgPath)| !weighs || *position == crashing.position();
+    for (position, path) in suspects.into_iter().filter(is_decisive) {
         for _ in 0..ATTEMPTS {
             let Some(variant) =
                 with_pointer(experiment.generator, &crashing.program, position, &path)
@@ -93,6 +101,40 @@ pub fn explain(experiment: &mut Experiment<'_, '_>, crashing: &CrashingProgram) 
                     "is NULL, and the fault goes when it is not",
                 )));
             }
+        }
+    }
+    Ok(None)
+}
+
+/// Callers expect a destructor to take NULL as `free` does, if another in the library does.
+fn unlike_other_destructors(
+    experiment: &mut Experiment<'_, '_>,
+    crashing: &CrashingProgram,
+    position: usize,
+    path: &ArgPath,
+) -> Explanation {
+    let (api, call) = (experiment.api, &crashing.program.calls[position]);
+    if !path.steps.is_empty() || experiment.facts().freed_by(call.function) != Some(path.argument) {
+        return Ok(None);
+    }
+    for other in experiment.generator.callable.clone() {
+        let Some(freed) = experiment.facts().freed_by(other) else {
+            continue;
+        };
+        let mut program = Program::default();
+        append_with(api, &mut program, other, freed, Value::Zero);
+        if api[other].signature.params.len() == 1
+            && matches!(experiment.run(&program)?.outcome.end, End::Returned)
+        {
+            let name = experiment.name(call, path);
+            let evidence = format!(
+                "{name} is NULL, which `{}` takes as `free` does.",
+                api[other].name
+            );
+            experiment.steer_at(call.function, path, Constraint::NonNull, &evidence);
+            let text = format!("May {name} be NULL, as with `free`?");
+            let question = experiment.ask(text, call, path, Choice::Null, Constraint::NonNull);
+            return Ok(Some(Verdict::suspect(Reason::Null, evidence, question)));
         }
     }
     Ok(None)

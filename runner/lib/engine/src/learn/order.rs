@@ -1,7 +1,7 @@
 //! `ctx`: calls that must come first.
 
 use callsmith_api::contract::{Choice, Order, Reason};
-use callsmith_api::model::FunctionId;
+use callsmith_api::model::{Api, FunctionId};
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
 use callsmith_model::links::{is_the_callers, links_to};
@@ -117,22 +117,18 @@ pub fn explain(experiment: &mut Experiment<'_, '_>, crashing: &CrashingProgram) 
     if is_sure {
         return Ok(Some(Verdict::misuse(Reason::Order, evidence(best.first))));
     }
-    let text = format!(
-        "May `{name}` be called without a call such as `{}` before it?",
-        api[best.first].name
-    );
-    let question = Question::of_order(
-        text,
-        call.function,
-        best.argument,
-        best.first,
-        Order::Required,
-    );
+    let question = may_go_without(api, call.function, best);
     Ok(Some(Verdict::suspect(
         Reason::Order,
         evidence(best.first),
         question,
     )))
+}
+
+fn may_go_without(api: &Api, function: FunctionId, rule: Precedence) -> Question {
+    let [name, first] = [function, rule.first].map(|function| &api[function].name);
+    let text = format!("May `{name}` be called without a call such as `{first}` before it?");
+    Question::of_order(text, function, rule.argument, rule.first, Order::Required)
 }
 
 /// The calls that may be missing: those on the same object, and then those on none of them.
@@ -248,22 +244,19 @@ fn remedy(
 pub fn not_set_up(experiment: &mut Experiment<'_, '_>, crashing: &CrashingProgram) -> Explanation {
     let (api, model, call) = (experiment.api, experiment.model(), crashing.call());
     let mut bare = crashing.program.clone();
-    let is_needed = |rule: &Precedence| {
-        rule.order == Order::Required
-            || rule.order == Order::Preferred && !experiment.weighs_choices()
-    };
-    let mut needs_set_up = model
-        .facts
-        .of(call.function)
-        .precedences
-        .iter()
-        .any(is_needed);
+    let precedences = model.facts.of(call.function).precedences.iter();
+    let needed = (precedences.filter(|rule| rule.order != Order::Forbidden))
+        .min_by_key(|rule| rule.order)
+        .copied();
+    let mut needs_set_up = needed.is_some();
+    let mut guessed =
+        needed.filter(|rule| rule.order == Order::Preferred && experiment.weighs_choices());
     for (argument, link) in model.objects(call).filter(|(_, link)| is_the_callers(link)) {
         let target = api.target(call.argument_type(api, argument.into()));
         if let Some(element) = target.filter(|target| model.facts.makers.contains_key(target)) {
             bare.call_mut(crashing.position()).args[usize::from(argument)] =
                 object(element, Value::List(vec![link.edit.clone()]));
-            needs_set_up = true;
+            (needs_set_up, guessed) = (true, None);
         }
     }
     for position in (0..crashing.position()).rev() {
@@ -289,7 +282,14 @@ pub fn not_set_up(experiment: &mut Experiment<'_, '_>, crashing: &CrashingProgra
         let name = &api[call.function].name;
         let evidence =
             format!("`{name}` faults just as it does with no set-up: that failed, or was undone.");
-        Verdict::misuse(Reason::Order, evidence)
+        match guessed {
+            Some(rule) => Verdict::suspect(
+                Reason::Order,
+                evidence,
+                may_go_without(api, call.function, rule),
+            ),
+            None => Verdict::misuse(Reason::Order, evidence),
+        }
     }))
 }
 

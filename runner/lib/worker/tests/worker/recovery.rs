@@ -5,7 +5,7 @@ use callsmith_worker::{Crash, Flavor};
 use crate::Library;
 
 const SHARED: &str = "char table[8]; volatile int eight = 8, zero;";
-const PROCESS: &str = r#"printf("%ld", syscall(39));"#;
+const PROCESS: &str = r#"printf("%ld", (long)getpid());"#;
 const FAULTS: [&str; 12] = [
     "char *block = malloc(8); block[eight] = 1;",
     "char *block = malloc(5); zero = block[eight - 3];",
