@@ -117,6 +117,29 @@ pub fn assert_reproducer_builds(project: &Project, sources: &[&str]) {
 }
 
 #[test]
+fn a_reproducer_holds_nothing_that_does_not_matter() {
+    let header = "typedef struct { int width, height, depth; } hints; typedef struct book book;
+                  book *book_open(const char *title, const hints *ignored, int *status);
+                  int book_rate(const book *self);";
+    let source = "struct book { int pages; };
+                  book *book_open(const char *title, const hints *ignored, int *status) {
+                    book *self = malloc(sizeof *self);
+                    self->pages = title[0] != '#';
+                    *status = ignored->width;
+                    return self;
+                  }
+                  int book_rate(const book *self) { return 9 / self->pages; }";
+    let (project, answer) = fuzz_library(header, source, &[]);
+    answer.exits(1);
+    let expected = "hints ignored = {0};\nint status = 0;\n\
+                    book *self = book_open(\"#\", &ignored, &status);\nbook_rate(self);";
+    assert_eq!(
+        text(&findings(&project, "bug")[0]["calls"]).trim(),
+        expected
+    );
+}
+
+#[test]
 fn a_bug_is_reported_with_its_place_and_a_reproducer() {
     let project = shelf();
     fuzz_shelf(&project, &["--json", "result.json"])

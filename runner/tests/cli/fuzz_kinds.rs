@@ -6,10 +6,10 @@ use std::fs;
 use crate::fuzz::distinct_bugs;
 use crate::support::{Project, in_repository};
 
-const SEEDS: std::ops::RangeInclusive<u32> = 1..=10;
+const SEEDS: u32 = 10;
 
 #[track_caller]
-fn check(library: &str, is_buggy: bool) {
+fn check(library: &str, is_buggy: bool, seeds: u32) {
     let project = Project::copying(&in_repository("runner/tests/fixtures/verdicts").join(library));
     let source = project.read("lib.c");
     let mut planted: Vec<_> = source
@@ -19,7 +19,7 @@ fn check(library: &str, is_buggy: bool) {
     assert!(!planted.is_empty());
     planted.retain(|_| is_buggy);
     planted.sort_unstable();
-    for seed in SEEDS {
+    for seed in 1..=seeds {
         let define = if is_buggy { "-DBUG" } else { "-DSOUND" };
         let answer = project.run(&[
             "fuzz",
@@ -50,12 +50,12 @@ macro_rules! kinds {
         mod $name {
             #[test]
             fn sound() {
-                super::check(stringify!($name), false);
+                super::check(stringify!($name), false, super::SEEDS);
             }
 
             #[test]
             fn buggy() {
-                super::check(stringify!($name), true);
+                super::check(stringify!($name), true, super::SEEDS);
             }
         }
     )*};
@@ -66,3 +66,10 @@ kinds!(
     extreme_sample far_field handed_back handle_as_bytes length_field lengths live_output
     one_too_many parsed_variant precondition returned_buffer shut_out unnamed_sizes variant
 );
+
+/// Each overflow of the stack costs a new process, so one seed must do.
+#[test]
+fn a_recursion_is_a_bug_only_without_a_bound() {
+    check("deep_input", false, 1);
+    check("deep_input", true, 1);
+}

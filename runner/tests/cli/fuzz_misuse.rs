@@ -1,7 +1,7 @@
 //! Sound libraries with contracts that only their documentation states. Each is seen to fault, and
 //! none is reported as having a bug.
 
-use crate::fuzz::{bugs, findings, fuzz_for};
+use crate::fuzz::{bugs, findings, fuzz_for, fuzz_library};
 use crate::support::Project;
 
 #[track_caller]
@@ -156,5 +156,42 @@ fn a_size_in_a_struct_that_is_zero() {
            return 4096 / stride;
          }",
         "domain",
+    );
+}
+
+#[test]
+fn null_for_a_destructor_is_asked_about_only_if_another_takes_it() {
+    let header = "typedef struct pen pen; typedef struct ink ink;
+                  pen *pen_new(void); void pen_free(pen *); ink *ink_new(void); void ink_free(ink *);";
+    let source = "struct pen { char *tip; }; struct ink { char *colour; };
+                  pen *pen_new(void) { return calloc(1, sizeof(pen)); }
+                  ink *ink_new(void) { return calloc(1, sizeof(ink)); }
+                  void pen_free(pen *self) { free(self->tip); free(self); }
+                  void ink_free(ink *self) { if (LENIENT && !self) return; free(self->colour); free(self); }";
+    for (define, asked) in [("-DLENIENT=1", 1), ("-DLENIENT=0", 0)] {
+        let (project, answer) = fuzz_library(header, source, &[define]);
+        answer.exits(0);
+        let suspects = findings(&project, "suspect");
+        assert_eq!(suspects.len(), asked, "{suspects:#?}");
+        assert!(
+            suspects
+                .iter()
+                .all(|it| it["question"]["allow"] == "allow pen_free[$0] = $null")
+        );
+    }
+}
+
+#[test]
+fn work_that_grows_faster_than_a_long_input_but_ends() {
+    check(
+        "#include <stddef.h>
+         size_t repeats(const char *text, size_t size);",
+        "size_t repeats(const char *text, size_t size) {
+           volatile size_t count = 0;
+           for (size_t one = 0; one < size; one++)
+             for (size_t other = 0; other < size; other++) count += text[one] == text[other];
+           return count;
+         }",
+        "cost",
     );
 }

@@ -340,9 +340,8 @@ impl Lister<'_> {
             .trace
             .linked(self.program, part)
             .and_then(|address| self.trace.block(address));
-        let is_lent = part.origin == Origin::Result
-            && block.is_some_and(|block| block.born < source)
-            && self.objects.is_borrowed(ObjectId::of(part));
+        let is_lent =
+            part.origin == Origin::Result && block.is_some_and(|block| block.born < source);
         is_anothers || is_lent
     }
 

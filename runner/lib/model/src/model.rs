@@ -71,6 +71,7 @@ impl Model<'_> {
                 && (resource.name.is_some()
                     || self.producers.is_made(resource)
                         && (fields.any(|field| api.target(field.slot.ty).is_some())
+                            || self.data_pointers(resource.ty) > 0
                             || self.is_state(resource.ty)))
     }
 

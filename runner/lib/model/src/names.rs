@@ -45,22 +45,31 @@ fn length_among(api: &Api, slots: &[&Slot], array: usize) -> Option<usize> {
         (api.target(slot.ty))
             .is_some_and(|element| element == TypeId::VOID || api[element].size > 0)
     };
-    let owner = |number: usize| {
+    let stem = |number: usize| {
         let is_count = matches!(api[slots[number].ty].kind, TypeKind::Int { .. });
-        let stem = sized_by(&slots[number].name).filter(|_| is_count)?;
-        let arrays = (0..slots.len()).filter(|&index| is_array(slots[index]));
+        sized_by(&slots[number].name).filter(|_| is_count)
+    };
+    let named = |number: usize| {
+        let stem = stem(number).filter(|stem| !stem.is_empty())?;
         let is_named = |index: &usize| {
             let name = words(&slots[*index].name).concat();
-            !stem.is_empty() && !name.is_empty() && (name.contains(&stem) || stem.contains(&name))
+            is_array(slots[*index])
+                && !name.is_empty()
+                && (name.contains(&stem) || stem.contains(&name))
         };
-        // Failing a shared word, a length mostly follows its array.
-        let named = arrays
+        (0..slots.len())
             .filter(is_named)
-            .min_by_key(|index| index.abs_diff(number));
-        named.or(number
-            .checked_sub(1)
-            .filter(|&index| is_array(slots[index])))
+            .min_by_key(|index| index.abs_diff(number))
     };
+    // Failing a shared word, a length mostly follows its array, or others that have their own.
+    let nearest = |number: usize| {
+        let mut before = (0..number)
+            .rev()
+            .take_while(|&index| is_array(slots[index]));
+        before.find(|&index| (0..slots.len()).all(|other| named(other) != Some(index)))
+    };
+    let owner =
+        |number: usize| named(number).or_else(|| stem(number).and_then(|_| nearest(number)));
     let owned = (0..slots.len()).filter(|&number| owner(number) == Some(array));
     owned.min_by_key(|number| number.abs_diff(array))
 }
@@ -111,12 +120,13 @@ pub fn constant(api: &Api, call: &Call, path: &ArgPath, value: i64) -> Option<St
 
 /// The words with which a function's comment warns callers off, if it does.
 pub fn caveat(function: &Function) -> Option<&'static str> {
-    const CAVEATS: [&str; 9] = [
+    const CAVEATS: [&str; 10] = [
         "deprecated",
         "obsolete",
         "unsafe",
         "not safe against",
         "internal use",
+        "internal api",
         "do not use",
         "do not call",
         "only trusted",

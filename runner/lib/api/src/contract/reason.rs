@@ -58,11 +58,13 @@ reasons! {
     Variadic = "variadic",
     /// The header's comment warns against the function.
     Caveat = "caveat",
+    /// The call ends, but takes more time or stack than it was given.
+    Cost = "cost",
 }
 
 impl Reason {
     /// Those that a suspect can have.
-    pub(super) const OF_CHOICES: [Self; 14] = {
+    pub(super) const OF_CHOICES: [Self; 15] = {
         use Reason::*;
         [
             Null,
@@ -79,6 +81,7 @@ impl Reason {
             Callback,
             Variadic,
             Caveat,
+            Cost,
         ]
     };
 
@@ -101,6 +104,7 @@ impl Reason {
             Self::Sharing => "given an object or buffer that is in use elsewhere",
             Self::Callback => "given a callback that does not do its work",
             Self::Variadic => "given any arguments after `...`",
+            Self::Cost => "given an input of any length or depth",
             Self::Caveat => "called although the header warns against it",
         }
     }

@@ -48,12 +48,20 @@ fn functions_on<'a>(api: &'a Api, ty: ObjectType<'a>) -> impl Iterator<Item = Fu
     (api.function_ids()).filter(move |&function| object_types(api, function).any(|it| it == ty))
 }
 
+/// A typedef for the record, if it has one, or else its tag.
+fn public_name(api: &Api, record: TypeId) -> String {
+    let tag = type_name(api, Shape::of(api, record)).name;
+    let mut names = api.type_names.iter();
+    let typedef = names.find(|(name, ty)| **ty == record && **name != tag);
+    typedef.map_or(tag, |(name, _)| name.clone())
+}
+
 impl Topic {
     /// A function counts among those on the most widely used of its types, or else among all.
     pub fn of(api: &Api, function: FunctionId, reason: Reason) -> Self {
         let named = object_types(api, function).filter_map(|ty| {
             let name = match ty {
-                ObjectType::Record(record) => type_name(api, Shape::of(api, record)).name,
+                ObjectType::Record(record) => public_name(api, record),
                 ObjectType::Handle(name) => name.to_owned(),
             };
             (api.type_names.contains_key(&name)).then(|| (functions_on(api, ty).count(), name))

@@ -86,6 +86,11 @@ pub fn returned_buffer(
     };
     let pointer = typing::link_type(api, &inquiry.program.calls, link).ok();
     let own_type = pointer.and_then(|ty| api.target(ty));
+    let address = inquiry.trace.linked(inquiry.program, link);
+    let is_wild = inquiry.crashing.is_some_and(|crashing| {
+        crashing.crash.kind == Kind::Segv
+            && address.is_some_and(|at| inquiry.trace.block(at).is_none())
+    });
     let is_fair = inquiry
         .data
         .as_ref()
@@ -94,6 +99,7 @@ pub fn returned_buffer(
         && own_type == api.target(path.ty)
         && !inquiry.is_about_lifetime()
         && !inquiry.is_at_argument()
+        && !is_wild
         && path::integers(api, call)
             .iter()
             .all(|(_, number)| (0..=1).contains(number));

@@ -3,10 +3,10 @@
 
 use callsmith_api::contract::{Constraint, Order, Reason};
 use callsmith_api::model::FunctionId;
+use callsmith_core::Result;
 use callsmith_model::links;
 use callsmith_model::path::ArgPath;
 use callsmith_program::{Link, Origin, Value};
-use callsmith_worker::Mode;
 
 use super::doubt::{Chosen, Doubt};
 use super::weigh::Inquiry;
@@ -29,6 +29,9 @@ pub fn weigh(experiment: &mut Experiment<'_, '_>, inquiry: &Inquiry<'_>) -> Expl
         call,
         path,
     };
+    if let Some(verdict) = taken_in_part(experiment, inquiry)? {
+        return Ok(Some(verdict));
+    }
     match experiment.facts().freed_by(call.function) == Some(argument) {
         true => other_destructor(experiment, inquiry, chosen, link),
         false if let Some(verdict) = second_set_up(experiment, inquiry, chosen, link)? => {
@@ -36,6 +39,56 @@ pub fn weigh(experiment: &mut Experiment<'_, '_>, inquiry: &Inquiry<'_>) -> Expl
         }
         false => getter(experiment, inquiry, chosen, link),
     }
+}
+
+/// The positions of the calls that allocated the blocks which the program loses.
+fn births_of_lost(
+    experiment: &mut Experiment<'_, '_>,
+    inquiry: &Inquiry<'_>,
+) -> Result<Vec<usize>> {
+    let (_, trial) = experiment.effect(inquiry.program, inquiry.symptom)?;
+    Ok(trial
+        .outcome
+        .leaks
+        .iter()
+        .map(|block| block.born.into())
+        .collect())
+}
+
+/// A call that is handed a second object may take just that over, and not the others that came with
+/// it, such as the rest of a list.
+fn taken_in_part(experiment: &mut Experiment<'_, '_>, inquiry: &Inquiry<'_>) -> Explanation {
+    let (program, position) = (inquiry.program, inquiry.program.calls.len() - 1);
+    let call = &*program.calls[position];
+    let Some((argument, link)) = experiment.model().objects(call).nth(1) else {
+        return Ok(None);
+    };
+    let births = births_of_lost(experiment, inquiry)?;
+    let (Some(maker), path) = (
+        program.position(link.call),
+        &ArgPath::of(experiment.api, call, argument),
+    ) else {
+        return Ok(None);
+    };
+    let from = program.calls[maker].function;
+    let asked = format!(
+        "be what `{}` makes, with all that hangs on it",
+        experiment.api[from].name
+    );
+    let doubt = Doubt(
+        Reason::Lifetime,
+        "came with other blocks, which the call loses",
+        &asked,
+    );
+    let chosen = Chosen {
+        position,
+        call,
+        path,
+    };
+    Ok(
+        (births.iter().all(|&born| born == maker) && !path.is_read_only(experiment.api))
+            .then(|| doubt.verdict(experiment, chosen, Constraint::NotFrom(from))),
+    )
 }
 
 /// The other functions that take the chosen object's type, each with the argument.
@@ -158,19 +211,7 @@ fn second_set_up(
             path,
         },
     ) = (experiment.api, chosen);
-    if call.args.len() > 1 {
-        return Ok(None);
-    }
-    let mode = Mode {
-        leaks: true,
-        ..experiment.mode()
-    };
-    let lost = experiment
-        .executor
-        .run(experiment.build, inquiry.program, mode)?
-        .outcome
-        .leaks;
-    if lost.iter().any(|block| usize::from(block.born) == position) {
+    if call.args.len() > 1 || births_of_lost(experiment, inquiry)?.contains(&position) {
         return Ok(None);
     }
     let mut allocates = inquiry

@@ -6,6 +6,7 @@
 //! still needs is [weighed](weigh).
 
 mod buffers;
+mod cost;
 mod doubt;
 mod explain;
 mod flags;
@@ -15,6 +16,7 @@ mod objects;
 mod record;
 mod shrink;
 mod state;
+mod tidy;
 mod values;
 mod variants;
 mod weigh;
@@ -132,6 +134,7 @@ impl Triage {
             self.record.defer(&program, symptom, verdict);
             return Ok(ruling);
         }
+        tidy::tidy(experiment, &mut program, symptom)?;
         let (limit, wanted) = (experiment.time_limit, |fault: &Fault| {
             Symptom::of_non_fatal(fault) == symptom
         });
@@ -275,13 +278,27 @@ impl Triage {
         if verdict.class != Class::Bug {
             return self.excuse(experiment, crashing, verdict, true);
         }
-        for program in [&crashing.program, &large] {
-            let wanted = |fault: &Fault| fault.kind == confirmed.crash.kind;
+        let mut tidied = crashing.program.clone();
+        tidy::tidy(experiment, &mut tidied, crashing.symptom())?;
+        let (wanted, mut programs) = (
+            |fault: &Fault| fault.kind == confirmed.crash.kind,
+            vec![&tidied, &crashing.program, &large],
+        );
+        programs.dedup();
+        for program in programs {
+            let is_fallback = is_hang && *program != crashing.program;
+            let slow = is_fallback
+                .then(|| cost::slow(experiment, program))
+                .flatten();
+            let ruling = slow
+                .as_ref()
+                .map_or(Ruling::Bug, |slow| Ruling::against_caller(slow, program));
+            let verdict = slow.unwrap_or_else(|| verdict.clone());
             if self
                 .record
-                .enter(experiment, program, verdict.clone(), patience, &wanted)?
+                .enter(experiment, program, verdict, patience, &wanted)?
             {
-                return Ok(Ruling::Bug);
+                return Ok(ruling);
             }
         }
         Ok(Ruling::Open)

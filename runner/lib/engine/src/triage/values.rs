@@ -62,11 +62,17 @@ pub fn null(
     chosen: Chosen<'_>,
 ) -> Result<Weight> {
     let is_handler = typing::callback_signature(experiment.api, chosen.path.ty).is_some();
+    // Data that a later call is given may only decide whether that gets to what the NULL left unset.
+    let may_be_kept = inquiry.kind() == Kind::NullDereference
+        && inquiry
+            .data
+            .as_ref()
+            .is_some_and(|data| !data.is_in(chosen.position));
     let matters = match inquiry.kind() {
         Kind::Abort if is_handler => return escaping(experiment, inquiry, chosen),
         // A NULL that only takes the call down the path of a bug is no cause of it.
         Kind::NullDereference | Kind::Segv | Kind::Abort | Kind::UndefinedBehavior => {
-            inquiry.data.is_none() || is_named_by_sanitizer(experiment, inquiry)?
+            inquiry.data.is_none() || may_be_kept || is_named_by_sanitizer(experiment, inquiry)?
         }
         _ => false,
     };

@@ -9,7 +9,7 @@ use callsmith_program::Program;
 
 use super::doubt::Chosen;
 use super::explain::{OF_ARGUMENTS, first_explanation, is_allowed, valid_calls, violation};
-use super::{buffers, leaks, numbers, state, values};
+use super::{buffers, cost, leaks, numbers, state, values};
 use crate::discovery::Question;
 use crate::experiment::{CrashingProgram, Dependence, Effect, Experiment, Symptom};
 use crate::learn::bounds::weigh_overrun;
@@ -87,6 +87,9 @@ pub fn weigh(
         let Some(plainer) = plainer else {
             let doubt = match symptom.kind {
                 Kind::Leak => leaks::weigh(experiment, &inquiry)?,
+                _ if let Some(verdict) = cost::bounded_recursion(experiment, &inquiry)? => {
+                    Some(verdict)
+                }
                 _ => state::weigh(experiment, &inquiry)?,
             };
             let doubt = doubt.filter(|verdict| !is_allowed(experiment, verdict));

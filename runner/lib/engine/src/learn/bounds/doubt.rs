@@ -6,7 +6,7 @@ use callsmith_core::Result;
 use callsmith_core::fault::Kind;
 use callsmith_model::path::{self, ArgPath, PathStep};
 use callsmith_model::{Rule, Source, names};
-use callsmith_program::{Origin, Program, Value, typing};
+use callsmith_program::{Object, Origin, Program, Value, typing};
 use callsmith_worker::layout::Slot;
 
 use super::Array;
@@ -43,7 +43,16 @@ pub fn weigh_overrun(
                 Constraint::ArrayLen(_) | Constraint::Factors(_)
             )
     };
-    if facts.allows(call.function, &Choice::Any(array.path.place()))
+    // What is in doubt there is the struct, which the library would have set up otherwise.
+    let whole = ArgPath::of(api, call, array.path.argument);
+    let is_made_up = |object: &Object| {
+        experiment.model().is_state(object.element)
+            && !experiment
+                .model()
+                .is_maker(call.function, &whole, object.element)
+    };
+    if matches!(whole.get(&call.args), Some(Value::Object(object)) if is_made_up(object) && !whole.is_read_only(api))
+        || facts.allows(call.function, &Choice::Any(array.path.place()))
         || facts.rules_at(call.function, &array.path).any(is_stated)
     {
         return Ok(None);
