@@ -159,13 +159,13 @@ extern "C" fn on_signal(signal: c_int, info: &libc::siginfo_t, context: &mut lib
         // SAFETY: the library's stack has room below the red zone of the frame that faulted.
         unsafe {
             std::arch::asm!(
-                           "mov rsp, {}",
-                           "call {}",
-                           in(reg) (stack_pointer - 256) & !15,
-                           sym go_on,
-            in("dil") 1u8,
-                           options(noreturn),
-                       )
+                "mov rsp, {}",
+                "call {}",
+                in(reg) (stack_pointer - 256) & !15,
+                sym go_on,
+                in("edi") u32::from(harmless),
+                options(noreturn),
+            )
         }
     }
     go_on(harmless && !is_sanitized)
