@@ -31,6 +31,25 @@ pub struct Finding {
     pub line: Option<u32>,
     /// Shared by the findings that callsmith puts down to one cause.
     pub cause: Option<String>,
+    #[serde(default)]
+    backtrace: Vec<Frame>,
+    #[serde(default)]
+    allocated_at: Vec<Frame>,
+}
+
+#[derive(Deserialize)]
+struct Frame {
+    function: Option<String>,
+    #[serde(default)]
+    user: bool,
+}
+
+impl Finding {
+    /// The function of the API in which it happened or, for a leak, which allocated the block.
+    pub fn call(&self) -> Option<&str> {
+        let mut frames = self.allocated_at.iter().chain(&self.backtrace);
+        frames.rfind(|frame| frame.user)?.function.as_deref()
+    }
 }
 
 /// From the least to the most that a finding can say against the library.

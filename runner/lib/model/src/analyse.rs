@@ -123,7 +123,14 @@ fn of_arguments(checker: &Checker<'_>, call: &Call) -> Option<Breach> {
         (facts.ports.iter()).find(|(port, alias)| !checker.port_holds(call, *port, *alias))
     {
         let (name, ports) = model.facts.aliases[alias].clone();
-        let is_it = |clause: &&Clause| matches!(clause, Clause::Function { function: own, constraint: Constraint::Variant(variant), .. } if *own == function && *variant == name);
+        let is_it = |clause: &&Clause| match clause {
+            Clause::Function {
+                function: own,
+                constraint: Constraint::Variant(variant),
+                ..
+            } => *own == function && *variant == name,
+            _ => false,
+        };
         let as_written = model
             .facts
             .stated

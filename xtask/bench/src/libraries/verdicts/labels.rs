@@ -19,6 +19,8 @@ pub struct Fault {
     /// Without its folders.
     pub file: Option<String>,
     pub line: Option<u32>,
+    /// The function of the API that leads there. If it is empty, the label holds for any other.
+    pub call: Option<String>,
     /// Whether the calls are legal and the library is at fault. Empty until it is labelled.
     pub real: Option<bool>,
     /// Shared by the real faults that one change to the library would mend.
@@ -50,6 +52,7 @@ impl Fault {
             function: finding.function.clone(),
             file: (finding.file.as_deref()).map(|file| shell::file_name(file).to_owned()),
             line: finding.line,
+            call: finding.call().map(str::to_owned),
             real: None,
             root_cause: String::new(),
             reason: String::new(),
@@ -72,7 +75,11 @@ impl Labels {
 
     pub fn of_fault(&self, library: &str, finding: &Finding) -> Option<&Fault> {
         let wanted = Fault::unlabelled(library, finding);
-        (self.faults.iter()).find(|fault| fault.real.is_some() && fault.key() == wanted.key())
+        let at_place = (self.faults.iter())
+            .filter(|fault| fault.real.is_some() && fault.key() == wanted.key());
+        at_place
+            .filter(|fault| fault.call.is_none() || fault.call == wanted.call)
+            .max_by_key(|fault| &fault.call)
     }
 
     pub fn of_rule(&self, library: &str, rule: &str) -> Rule {
@@ -113,7 +120,10 @@ mod tests {
         let mut keys = BTreeSet::new();
         for fault in &labels.faults {
             let name = format!("{} at {:?}:{:?}", fault.kind, fault.file, fault.line);
-            assert!(keys.insert(fault.key()), "{name} is labelled twice");
+            assert!(
+                keys.insert((fault.key(), &fault.call)),
+                "{name} is labelled twice"
+            );
             assert!(VERDICTS.iter().any(|it| it.name == fault.library), "{name}");
             assert_eq!(fault.real, Some(!fault.root_cause.is_empty()), "{name}");
             assert!(!fault.reason.is_empty(), "{name}");

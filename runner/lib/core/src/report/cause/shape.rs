@@ -24,10 +24,11 @@ impl<'s> Site<'s> {
         self.body.get(index).copied().unwrap_or_default()
     }
 
-    /// `do … while (0)` is no loop.
+    /// Neither `do … while (0)` nor a `goto` that leads on, as to an error exit, is a loop.
     pub fn has_loop(&self) -> bool {
         (0..self.body.len()).any(|index| match self.token(index) {
-            "for" | "goto" => true,
+            "for" => true,
+            "goto" => (self.body[..index].windows(2)).any(|it| it == [self.token(index + 1), ":"]),
             "while" => self.token(index + 2) != "0" || self.token(index + 3) != ")",
             _ => false,
         })

@@ -42,6 +42,13 @@ int second(list *all) {
   switch (all->n) { case 1: /*b*/work(all); }
   /*twice_b*/TWICE(3), /*sum_b*/TWICE(all->n * 2);
 }
+static void *checked(size_t size) {
+  if (size > LIMIT) goto fail;
+  return /*checked*/malloc(size);
+fail:
+  return NULL;
+}
+static void *retried(size_t size) { again: if (!room()) goto again; return /*retried*/malloc(size); }
 "#;
 
 /// `KIND: FRAMES`, then perhaps `; freed FRAMES` and `; allocated FRAMES`, innermost first.
@@ -107,6 +114,18 @@ fn a_leak_is_named_by_the_caller_of_its_wrappers() {
     );
     let leak = finding("leak: allocated grab twin a", SOURCE);
     assert_eq!(leak.function.as_deref(), Some("a"));
+    check(
+        "leak: allocated checked a",
+        "leak: allocated checked b",
+        2,
+        2,
+    );
+    check(
+        "leak: allocated retried a",
+        "leak: allocated retried b",
+        1,
+        1,
+    );
     check("leak: allocated make a", "leak: allocated make b", 2, 1);
     check("leak: allocated greet a", "leak: allocated greet b", 1, 1);
     check("leak: allocated grab twin", "leak: allocated grab", 2, 2);

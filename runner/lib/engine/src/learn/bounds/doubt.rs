@@ -75,17 +75,28 @@ pub fn weigh_overrun(
         }
         _ => Some("is shorter than the call needs, and the call is not told its length"),
     };
-    Ok(doubt.map(|doubt| {
-        let (name, count) = (experiment.name(call, &array.path), array.count(experiment, program));
-        let (text, constraint) = match is_before {
-            true => (format!("May {name} be the caller's own memory?"), Constraint::NeedInit),
-            false => {
-                let longer = Amount::Constant((2 * count).max(4096).next_power_of_two() as i64);
-                (format!("May {name} be shorter than the call turns out to need, such as {count} elements?"), Constraint::ArrayLen(longer))
-            }
-        };
-        Verdict::suspect(Reason::Extent, format!("{name} {doubt}."), experiment.ask(text, call, &array.path, Choice::Any, constraint))
-    }))
+    let Some(doubt) = doubt else {
+        return Ok(None);
+    };
+    let (name, count) = (
+        experiment.name(call, &array.path),
+        array.count(experiment, program),
+    );
+    let longer = Amount::Constant((2 * count).max(4096).next_power_of_two() as i64);
+    let (asked, constraint) = match is_before {
+        true => ("the caller's own memory".to_owned(), Constraint::NeedInit),
+        false => (
+            format!("shorter than the call turns out to need, such as {count} elements"),
+            Constraint::ArrayLen(longer),
+        ),
+    };
+    let text = format!("May {name} be {asked}?");
+    let question = experiment.ask(text, call, &array.path, Choice::Any, constraint);
+    Ok(Some(Verdict::suspect(
+        Reason::Extent,
+        format!("{name} {doubt}."),
+        question,
+    )))
 }
 
 /// A long copy may start from its far end, where the fault names no array.
@@ -93,7 +104,8 @@ fn far_beyond(experiment: &Experiment<'_, '_>, crashing: &CrashingProgram) -> Op
     let (api, call) = (experiment.api, crashing.call());
     Slot::around(crashing.crash.address).filter(|_| crashing.crash.kind != Kind::UseAfterFree)?;
     let is_unmeasured = |(path, value): &(ArgPath, &Value)| {
-        matches!(value, Value::Object(object) if api.is_plain(object.element) && !(path::is_text(api, object.element) && path.is_read_only(api)))
+        let is_string = |element| path::is_text(api, element) && path.is_read_only(api);
+        matches!(value, Value::Object(it) if api.is_plain(it.element) && !is_string(it.element))
             && experiment.facts().measure(call.function, path).is_none()
     };
     let (path, _) = path::all(api, call).into_iter().find(is_unmeasured)?;
