@@ -1,12 +1,13 @@
-//! Makes the variants of a new program that would reach no new edge, for the sanitizers to run.
+//! Makes the variants of a new program that would reach no new edge, mostly for the sanitizers.
 
+use callsmith_api::contract::Order;
 use callsmith_api::model::TypeId;
 use callsmith_model::buffer::{self, Buffer};
-use callsmith_model::path;
+use callsmith_model::{Precedence, path};
 use callsmith_program::Program;
 
 use super::search::Search;
-use crate::edit::{Fill, resize};
+use crate::edit::{Fill, remove_call, resize};
 use crate::generate::MOST_CALLS;
 use crate::{mutate, repair};
 
@@ -16,15 +17,17 @@ const STRETCHED: usize = (1 << 16) + 400;
 const EXECUTIONS_FOR_A_STRETCH: u64 = 4000;
 const FIRST_STRETCHES: u64 = 64;
 /// How many calls are tried after each of the first programs that reach new code.
-const FOLLOWERS: usize = 64;
+const FOLLOWERS: usize = 192;
 const MOST_FOLLOWED_CLOSELY: u64 = 32;
 const DANGLING_FOLLOWERS: usize = 24;
 
-/// How many have been made so far.
+/// How many have been made so far, and those that are not for the sanitizers.
 #[derive(Default)]
 pub struct FollowUps {
     stretches: u64,
     followed: u64,
+    /// Programs that leave out a preferred call, and wait for the search to try them.
+    pub bare: Vec<Program>,
 }
 
 impl Search<'_> {
@@ -51,7 +54,29 @@ impl Search<'_> {
         }
     }
 
-    /// The same for a program that leaves a new kind of pointer to a freed block.
+    /// Has the search try `program` without the calls that its last one is only guessed to need. On
+    /// the path that has just been found, it may need none.
+    pub fn strip(&mut self, program: &Program) {
+        let Some((last, earlier)) = program.calls.split_last() else {
+            return;
+        };
+        let (mut bare, facts) = (
+            program.clone(),
+            self.generator.model.facts.of(last.function),
+        );
+        for (position, call) in earlier.iter().enumerate().rev() {
+            let is_guess =
+                |rule: &Precedence| rule.order == Order::Preferred && rule.first == call.function;
+            if facts.precedences.iter().any(is_guess) {
+                remove_call(self.generator.api, &mut bare, position);
+            }
+        }
+        if bare != *program && self.generator.is_whole(&bare) {
+            self.follow_ups.bare.push(bare);
+        }
+    }
+
+    /// Like [`follow`](Self::follow), for a program that leaves a new kind of pointer to a freed block.
     pub fn follow_dangling(&mut self, program: &Program) {
         for _ in (0..DANGLING_FOLLOWERS).filter(|_| program.calls.len() < MOST_CALLS) {
             let longer = mutate::followed(&mut self.generator, program);

@@ -23,7 +23,7 @@ mod watch;
 use callsmith_api::contract::Clause;
 use callsmith_api::model::FunctionId;
 use callsmith_core::{Error, Result};
-use callsmith_model::{Learned, Strictness, buffer};
+use callsmith_model::{Learned, buffer};
 use callsmith_program::Program;
 
 use crate::discovery::Discovery;
@@ -148,6 +148,9 @@ impl<'a> Campaign<'a> {
                 .iter()
                 .try_for_each(|program| search.watch(program))?;
             search.try_programs(&mut corpus, programs)
+        } else if !search.follow_ups.bare.is_empty() {
+            let programs = std::mem::take(&mut search.follow_ups.bare);
+            search.try_relaxed(&mut corpus, programs)
         } else if self.swept != revision && corpus.schedule().ids().len() <= SWEPT_AT_ONCE {
             self.swept = revision;
             let ids = corpus.schedule().ids().to_vec();
@@ -234,9 +237,7 @@ impl<'a> Campaign<'a> {
         let (search, mut corpus) = self.parts();
         let known = search.new_coverage.len();
         // They may have been found by breaking a tentative rule.
-        search.generator.strictness = Strictness::Relaxed;
-        let tried = search.try_programs(&mut corpus, programs);
-        search.generator.strictness = Strictness::All;
+        let tried = search.try_relaxed(&mut corpus, programs);
         search.new_coverage.truncate(known);
         tried
     }

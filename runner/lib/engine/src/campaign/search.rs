@@ -151,6 +151,14 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
+    /// The same, for programs that may break the learned rules.
+    pub fn try_relaxed(&mut self, corpus: &mut Corpus<'_>, programs: Vec<Program>) -> Result<()> {
+        self.generator.strictness = Strictness::Relaxed;
+        let tried = self.try_programs(corpus, programs);
+        self.generator.strictness = Strictness::All;
+        tried
+    }
+
     pub fn run_batch(
         &mut self,
         corpus: &mut Corpus<'_>,

@@ -3,8 +3,9 @@
 
 use std::ops::ControlFlow;
 
+use callsmith_api::contract::Clause;
 use callsmith_core::Result;
-use callsmith_model::{Source, Strictness, Trace, analyse};
+use callsmith_model::{Source, Strictness, Trace, Violation, analyse};
 use callsmith_program::Program;
 use callsmith_worker::Mode;
 use libafl::corpus::CorpusId;
@@ -46,7 +47,31 @@ impl Search<'_> {
             return Ok(ControlFlow::Continue(()));
         };
         self.pending.push(repaired);
+        if self.only_lacks_preferred_call(corpus, id)
+            && let Some(mut entry) = corpus.entry(id)
+        {
+            (entry.is_relaxed, entry.is_traced) = (true, false);
+            return Ok(ControlFlow::Continue(()));
+        }
         self.release(corpus, id).map(ControlFlow::Break)
+    }
+
+    /// Such a program is kept: it has passed, and may be the only way to the code for that state.
+    fn only_lacks_preferred_call(&self, corpus: &mut Corpus<'_>, id: CorpusId) -> bool {
+        let is_preference = |violation: &Violation| {
+            matches!(violation.fact, Clause::Context { .. })
+                && violation.source == Source::Tentative
+        };
+        self.generator.policy.weighs_choices
+            && corpus.program(id).is_some_and(|program| {
+                let analysis = analyse(
+                    &self.generator.model,
+                    &program,
+                    &Trace::default(),
+                    Strictness::All,
+                );
+                !analysis.violations.is_empty() && analysis.violations.iter().all(is_preference)
+            })
     }
 
     /// Withdraws the learned rule that a program of the corpus breaks, if the rule shuts its edges

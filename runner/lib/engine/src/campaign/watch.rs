@@ -37,6 +37,7 @@ impl Search<'_> {
                 policy.time_limit,
             )?;
             self.follow(program);
+            self.strip(program);
             for &(position, look) in &due {
                 if look == 1 || position + 1 == program.calls.len() {
                     let ending_there = prefix(program, position + 1);

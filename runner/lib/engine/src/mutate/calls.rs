@@ -38,9 +38,14 @@ pub fn continued(generator: &mut Generator<'_>, program: &Program, calls: usize)
     longer
 }
 
-/// `program` with one more call, which takes what its last call returned or worked on.
+/// `program` with one more call, which takes what one of its calls returned or worked on.
 pub fn followed(generator: &mut Generator<'_>, program: &Program) -> Option<Program> {
-    let (model, last) = (&generator.model, program.calls.last()?);
+    // Trimming mostly leaves the call that matters at the end, but not always.
+    let last = match generator.rng.one_in(3) {
+        true => generator.rng.pick(&program.calls)?,
+        false => program.calls.last()?,
+    };
+    let model = &generator.model;
     let results = model
         .producers
         .of(last.function)

@@ -1,5 +1,6 @@
 //! Finds the formula by which the elements that a call needs depend on its arguments.
 
+use callsmith_api::contract::Constraint;
 use callsmith_api::model::{TypeId, TypeKind};
 use callsmith_core::Result;
 use callsmith_model::buffer;
@@ -50,7 +51,10 @@ pub fn fit(
         let is_sample = experiment.weighs_choices()
             && !array.holds(path)
             && buffer::is_sample(experiment.model(), function, path);
-        matches!(api[path.ty].kind, TypeKind::Int { .. }) && !path.in_callback && !is_sample
+        let is_flags =
+            (experiment.facts()).has(function, path, |it| matches!(it, Constraint::Without(_)));
+        matches!(api[path.ty].kind, TypeKind::Int { .. })
+            && !(path.in_callback || is_sample || is_flags)
     };
     let suspects = path::integers(api, &program.calls[position])
         .into_iter()
