@@ -27,6 +27,8 @@ const TRACE_COST: u64 = 2_000_000;
 const LIGHT_TRACE: u64 = 400;
 /// A program that has been traced is traced again in one turn of this many.
 const RETRACING_ODDS: usize = 64;
+/// A [sweep](hints::sweep) takes a thousand programs, which only the first finds are worth.
+const EXECUTIONS_WITH_SWEEPS: u64 = 50_000;
 
 /// A program whose comparisons are being worked on.
 struct Traced<'t> {
@@ -119,6 +121,14 @@ impl Search<'_> {
             found += self.try_changes(corpus, &traced, &solutions[..solutions.len().min(most)])?;
             // A traced run costs about as much as four others.
             found.ran += 4 * probed.len();
+        }
+        if !is_open
+            && !policy.exhaustive
+            && entry.has_new_edge
+            && self.executor.executions < EXECUTIONS_WITH_SWEEPS
+        {
+            let sweep = hints::sweep(&traced.cells);
+            found += self.try_changes(corpus, &traced, &sweep[..sweep.len().min(most)])?;
         }
         Ok((Way::Cmplog, each, found))
     }

@@ -22,6 +22,7 @@ const MOST_CANDIDATES: usize = 1024;
 const MOST_REMEMBERED: usize = 1 << 18;
 const SHORT_ARRAY: u64 = 300;
 const MOST_TOKENS: usize = 2048;
+const SWEPT_BYTES: usize = 4;
 
 /// A number or a run of bytes in a program, seen as bytes.
 #[derive(Clone, Debug)]
@@ -224,6 +225,24 @@ pub fn cells(generator: &Generator<'_>, program: &Program) -> Vec<Cell> {
     };
     cells.extend(program.world.iter().map(channel));
     cells
+}
+
+/// Every value for each of the first bytes of the latest buffer. No comparison is logged where a
+/// byte indexes a table, or is a divisor that the optimiser has narrowed to under 32 bits.
+pub fn sweep(cells: &[Cell]) -> Vec<Change> {
+    let Some(cell) = cells.iter().position(Cell::is_text) else {
+        return Vec::new();
+    };
+    let change = |(at, byte)| Change {
+        cell,
+        range: at..at + 1,
+        bytes: vec![byte],
+        firm: false,
+    };
+    (0..cells[cell].bytes.len().min(SWEPT_BYTES))
+        .flat_map(|at| (0..=u8::MAX).map(move |byte| (at, byte)))
+        .map(change)
+        .collect()
 }
 
 /// `program` with one change, repaired.
