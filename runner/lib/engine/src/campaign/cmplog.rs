@@ -27,8 +27,10 @@ const TRACE_COST: u64 = 2_000_000;
 const LIGHT_TRACE: u64 = 400;
 /// A program that has been traced is traced again in one turn of this many.
 const RETRACING_ODDS: usize = 64;
-/// A [sweep](hints::sweep) takes a thousand programs, which only the first finds are worth.
+/// A [sweep](hints::sweep) takes a thousand programs, which only the first finds are worth, and
+/// only once the cheaper ways have found nothing for a while.
 const EXECUTIONS_WITH_SWEEPS: u64 = 50_000;
+const STALL_BEFORE_SWEEPS: u64 = 20_000;
 
 /// A program whose comparisons are being worked on.
 struct Traced<'t> {
@@ -40,6 +42,11 @@ struct Traced<'t> {
 
 impl Search<'_> {
     pub fn cmplog(&mut self, corpus: &mut Corpus<'_>, id: CorpusId) -> Result<ControlFlow<()>> {
+        if self.executor.executions > self.last_progress + STALL_BEFORE_SWEEPS
+            && let Some(unswept) = self.follow_ups.unswept.pop()
+        {
+            return self.work_on(corpus, unswept, Self::sweep);
+        }
         let is_due = corpus.entry(id).is_some_and(|mut entry| {
             let is_due = (!entry.is_traced || self.generator.rng.one_in(RETRACING_ODDS))
                 && (self.generator.policy.exhaustive
@@ -127,9 +134,26 @@ impl Search<'_> {
             && entry.has_new_edge
             && self.executor.executions < EXECUTIONS_WITH_SWEEPS
         {
-            let sweep = hints::sweep(&traced.cells);
-            found += self.try_changes(corpus, &traced, &sweep[..sweep.len().min(most)])?;
+            self.follow_ups.unswept.push(id);
         }
+        Ok((Way::Cmplog, each, found))
+    }
+
+    fn sweep(
+        &mut self,
+        corpus: &mut Corpus<'_>,
+        program: &Program,
+        entry: &Entry,
+    ) -> Result<(Way, u64, Yield)> {
+        let traced = Traced {
+            program,
+            cells: hints::cells(&self.generator, program),
+            listen: Listen::No,
+            time_limit: self.generator.policy.time_limit,
+        };
+        let (mut changes, each) = (hints::sweep(&traced.cells), entry.whole_cost());
+        changes.truncate((TRACE_COST / each.max(1)) as usize);
+        let found = self.try_changes(corpus, &traced, &changes)?;
         Ok((Way::Cmplog, each, found))
     }
 

@@ -5,6 +5,7 @@ use callsmith_api::model::TypeId;
 use callsmith_model::buffer::{self, Buffer};
 use callsmith_model::{Precedence, path};
 use callsmith_program::Program;
+use libafl::corpus::CorpusId;
 
 use super::search::Search;
 use crate::edit::{Fill, remove_call, resize};
@@ -28,6 +29,8 @@ pub struct FollowUps {
     followed: u64,
     /// Programs that leave out a preferred call, and wait for the search to try them.
     pub bare: Vec<Program>,
+    /// Entries with no comparison left to solve, whose bytes wait to be swept.
+    pub unswept: Vec<CorpusId>,
 }
 
 impl Search<'_> {
