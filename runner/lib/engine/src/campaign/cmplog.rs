@@ -42,11 +42,6 @@ struct Traced<'t> {
 
 impl Search<'_> {
     pub fn cmplog(&mut self, corpus: &mut Corpus<'_>, id: CorpusId) -> Result<ControlFlow<()>> {
-        if self.executor.executions > self.last_progress + STALL_BEFORE_SWEEPS
-            && let Some(unswept) = self.follow_ups.unswept.pop()
-        {
-            return self.work_on(corpus, unswept, Self::sweep);
-        }
         let is_due = corpus.entry(id).is_some_and(|mut entry| {
             let is_due = (!entry.is_traced || self.generator.rng.one_in(RETRACING_ODDS))
                 && (self.generator.policy.exhaustive
@@ -133,13 +128,20 @@ impl Search<'_> {
             && !policy.exhaustive
             && entry.has_new_edge
             && self.executor.executions < EXECUTIONS_WITH_SWEEPS
+            && !self.follow_ups.unswept.contains(&id)
         {
             self.follow_ups.unswept.push(id);
         }
         Ok((Way::Cmplog, each, found))
     }
 
-    fn sweep(
+    /// The entry that is next to be swept, if the search has stalled.
+    pub fn due_for_sweep(&mut self) -> Option<CorpusId> {
+        let has_stalled = self.executor.executions > self.last_progress + STALL_BEFORE_SWEEPS;
+        self.follow_ups.unswept.pop_if(|_| has_stalled)
+    }
+
+    pub fn sweep(
         &mut self,
         corpus: &mut Corpus<'_>,
         program: &Program,

@@ -174,6 +174,8 @@ impl<'a> Campaign<'a> {
             || search.generator.rng.one_in(GENERATING_ODDS)
         {
             self.generate()
+        } else if let Some(id) = search.due_for_sweep() {
+            search.work_on(&mut corpus, id, Search::sweep).map(drop)
         } else {
             stages::fuzz_one(search, corpus)
         }

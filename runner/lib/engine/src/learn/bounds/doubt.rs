@@ -197,7 +197,11 @@ impl Measured<'_> {
             is_unread &= self.crashing.recurs(&variant, &outcome)
                 && outcome.edges == self.crashing.trial.outcome.edges;
         }
-        Ok(is_unread || !passes_on_other_contents(experiment, program, array)?)
+        // How far an output is written depends on the call's other data, and not on its own.
+        let varies = passes_on_other_contents(experiment, program, array)?
+            || self.crashing.crash.write
+                && (experiment.dependence(program, self.crashing.symptom())?).is_some();
+        Ok(is_unread || !varies)
     }
 
     /// The other arguments of the call that bound the access as a length would: the overrun goes

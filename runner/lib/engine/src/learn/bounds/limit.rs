@@ -11,6 +11,8 @@ use super::measure::Array;
 use crate::edit::with_number;
 use crate::experiment::Experiment;
 
+const FEW: usize = 4;
+
 /// A call that turns one array into another stops at the end of either, so the number that its need
 /// follows may be the other array's length. This is the array's own, if it is not among `followed`.
 pub fn hidden_bound(
@@ -21,6 +23,7 @@ pub fn hidden_bound(
     followed: &[ArgPath],
 ) -> Result<Option<ArgPath>> {
     let function = program.calls[array.position].function;
+    let program = &with_more_work(experiment, array, program, &followed[0])?;
     numbers.retain(|path| {
         followed.contains(path) || !buffer::is_data(experiment.model(), function, path)
     });
@@ -31,6 +34,22 @@ pub fn hidden_bound(
         && (!array.path.is_read_only(experiment.api)
             || bound_among(experiment, array, program, followed.to_vec())?.is_some());
     Ok(best.filter(|_| is_kept))
+}
+
+/// A form of `program` that needs more than a few elements, if a larger `number` gives one. With
+/// fewer, a bound cannot be told from a number that is only refused when it is 0 or 1.
+fn with_more_work(
+    experiment: &mut Experiment<'_, '_>,
+    array: &Array,
+    program: &Program,
+    number: &ArgPath,
+) -> Result<Program> {
+    let (api, need) = (experiment.api, array.count(experiment, program));
+    let value = number.read(api, &program.calls[array.position].args);
+    let larger = value.unwrap_or(0) + FEW as i128;
+    let mut variant = with_number(api, program, array.position, number, larger);
+    let is_larger = need < FEW && array.need(experiment, &mut variant, need)?.is_some();
+    Ok(if is_larger { variant } else { program.clone() })
 }
 
 /// Where a parameter or field stands among its neighbours.
@@ -79,50 +98,47 @@ pub fn bound_among(
     };
     let expected = rank(&array.path) + run_of_buffers(experiment.api, function, &array.path);
     numbers.sort_by_key(|path| (is_taken(path), (2 * (rank(path) - expected) + 1).abs()));
+    // A library that oversteps its bound by one may do so at the first size, but not at both.
+    let shortfalls = if experiment.weighs_choices() && need > 2 {
+        2
+    } else {
+        1
+    };
     for path in numbers.into_iter().filter(|path| !array.holds(path)) {
-        if is_bound(experiment, array, program, &path, need)? {
-            return Ok(Some(path));
+        for shortfall in 1..=shortfalls {
+            if is_bound(experiment, array, program, &path, need - shortfall)? {
+                return Ok(Some(path));
+            }
         }
     }
     Ok(None)
 }
 
-/// Whether the call overruns an array that is one element short only when the number says that
-/// it is longer. A magic number or a distant threshold does not count.
+/// Whether the call overruns the array, cut to `size` elements, only when the number says that it
+/// is longer. A magic number or a distant threshold does not count.
 fn is_bound(
     experiment: &mut Experiment<'_, '_>,
     array: &Array,
     program: &Program,
     path: &ArgPath,
-    need: usize,
+    size: usize,
 ) -> Result<bool> {
-    let position = array.position;
-    let (api, short) = (experiment.api, array.resized(experiment, program, need - 1));
-    let number = path.read(api, &program.calls[position].args).unwrap_or(0);
-    let (need, largest) = (need as i128, path.largest(api));
-    let mut overflows = |number: i128| {
-        array.overflows(
-            experiment,
-            &mut with_number(api, &short, position, path, number),
-        )
-    };
-    if (0..need).contains(&number) || need > largest || overflows(need - 1)? {
-        return Ok(false);
-    }
-    if experiment
-        .run(&with_number(api, &short, position, path, need - 1))?
-        .outcome
-        .crash()
-        .is_some_and(|crash| crash.kind == Kind::Timeout)
+    let (api, position) = (experiment.api, array.position);
+    let short = array.resized(experiment, program, size);
+    let said = path.read(api, &program.calls[position].args).unwrap_or(0);
+    let (need, largest) = (array.count(experiment, program) as i128, path.largest(api));
+    let saying = |number: i128| with_number(api, &short, position, path, number);
+    if (0..=size as i128).contains(&said)
+        || need > largest
+        || array.overflows(experiment, &mut saying(size as i128))?
     {
         return Ok(false);
     }
-    let mut overflows = |number: i128| {
-        array.overflows(
-            experiment,
-            &mut with_number(api, &short, position, path, number),
-        )
-    };
+    let outcome = experiment.run(&saying(size as i128))?.outcome;
+    if (outcome.crash()).is_some_and(|crash| crash.kind == Kind::Timeout) {
+        return Ok(false);
+    }
+    let mut overflows = |number: i128| array.overflows(experiment, &mut saying(number));
     let near = (4 * need + 64).min(largest);
     // An exact size is a magic number too, but one that is just the length.
     Ok(overflows(need)? || overflows(near)? && overflows(near - 1)?)

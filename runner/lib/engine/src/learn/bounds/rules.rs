@@ -1,7 +1,6 @@
 //! Turns the formula for the elements that a call needs into a rule.
 
 use callsmith_api::contract::{Amount, Choice, Constraint, Place, Reason};
-use callsmith_core::Result;
 use callsmith_model::buffer::{self, Buffer};
 use callsmith_model::path::ArgPath;
 use callsmith_model::{Rule, Source, names};
@@ -121,9 +120,7 @@ pub(super) fn teach(
                 "The call needs more elements in {name} when {} is longer.",
                 measured.spelled(experiment, &other)
             );
-            measured
-                .follows(experiment, other.place(), evidence)
-                .map(Some)
+            measured.follows(experiment, other.place(), evidence)
         }
         Formula::Constant(need) => Measured {
             known: None,
@@ -163,14 +160,15 @@ impl Measured<'_> {
         )
     }
 
-    /// Learns a size. Where the program's other data may decide what is needed, the rule may be
-    /// false, and the overrun a bug.
+    /// Learns a size, in place of the array's ties to `numbers`. Where the program's other data may
+    /// decide what is needed, the size may be false, and the overrun a bug.
     fn size(
         &self,
         experiment: &mut Experiment<'_, '_>,
         constraint: Constraint,
+        numbers: &[&Place],
         evidence: String,
-    ) -> Result<Verdict> {
+    ) -> Explanation {
         let Overrun {
             array, crashing, ..
         } = self.overrun;
@@ -182,24 +180,34 @@ impl Measured<'_> {
                     path: array.path.clone(),
                 }
         });
-        if experiment.weighs_choices()
+        let is_in_doubt = experiment.weighs_choices()
             && experiment
                 .dependence_on(&crashing.program, crashing.symptom(), &others)?
-                .is_some_and(|data| !data.by_length)
-        {
-            experiment.steer_at(
-                self.call.function,
-                &array.path,
-                constraint.clone(),
-                &evidence,
-            );
-            return Ok(self.suspect(
-                experiment,
-                constraint,
-                format!("{evidence} On other data it needs fewer."),
-            ));
+                .is_some_and(|data| !data.by_length);
+        // The call was told where the array ends, and keeps to that on other data.
+        let is_told = |rule: &Rule| rule.is_length() && !numbers.contains(&&rule.place);
+        if is_in_doubt && self.known.as_ref().is_some_and(is_told) {
+            return Ok(None);
         }
-        Ok(experiment.teach(self.call, &array.path, constraint, evidence))
+        if !numbers.is_empty() {
+            self.drop_measures(experiment, numbers);
+        }
+        if !is_in_doubt {
+            return Ok(Some(experiment.teach(
+                self.call,
+                &array.path,
+                constraint,
+                evidence,
+            )));
+        }
+        experiment.steer_at(
+            self.call.function,
+            &array.path,
+            constraint.clone(),
+            &evidence,
+        );
+        let evidence = format!("{evidence} On other data it needs fewer.");
+        Ok(Some(self.suspect(experiment, constraint, evidence)))
     }
 
     fn suspect(
@@ -296,9 +304,8 @@ impl Measured<'_> {
         } else {
             Amount::Product(vec![factor, value])
         };
-        self.drop_measures(experiment, &[&number.place()]);
         let size = Constraint::ArrayLen(Amount::Sum(vec![term, Amount::Constant(offset as i64)]));
-        self.size(experiment, size, evidence).map(Some)
+        self.size(experiment, size, &[&number.place()], evidence)
     }
 
     fn product(
@@ -346,12 +353,13 @@ impl Measured<'_> {
         {
             return Ok(None);
         }
-        self.drop_measures(
+        let numbers: Vec<_> = factors.iter().flat_map(Amount::places).collect();
+        self.size(
             experiment,
-            &factors.iter().flat_map(Amount::places).collect::<Vec<_>>(),
-        );
-        self.size(experiment, Constraint::Factors(factors), evidence)
-            .map(Some)
+            Constraint::Factors(factors.clone()),
+            &numbers,
+            evidence,
+        )
     }
 
     /// Drops the learned sizes of the array, and its ties to `numbers`.
@@ -370,15 +378,15 @@ impl Measured<'_> {
         experiment: &mut Experiment<'_, '_>,
         other: Place,
         evidence: String,
-    ) -> Result<Verdict> {
+    ) -> Explanation {
         let size = Constraint::ArrayLen(Amount::Len(other));
         match experiment
             .facts()
             .has(self.call.function, &self.overrun.array.path, |known| {
                 *known == size
             }) {
-            true => Ok(self.loosen(experiment, &[], 2 * self.need, evidence)),
-            false => self.size(experiment, size, evidence),
+            true => Ok(Some(self.loosen(experiment, &[], 2 * self.need, evidence))),
+            false => self.size(experiment, size, &[], evidence),
         }
     }
 
@@ -409,9 +417,9 @@ impl Measured<'_> {
         self.size(
             experiment,
             Constraint::ArrayLen(Amount::Constant(self.need as i64)),
+            &[],
             evidence,
         )
-        .map(Some)
     }
 
     fn tangled(&self, experiment: &mut Experiment<'_, '_>, numbers: &[ArgPath]) -> Explanation {
