@@ -62,9 +62,11 @@ macro_rules! kinds {
 }
 
 kinds!(
-    after_failure behind_set_up caused_by_data check_off deprecated empty_result endless_loop
+    after_failure behind_set_up caused_by_data check_off cursor deprecated empty_result
+    endless_loop
     extreme_sample far_field handed_back handle_as_bytes length_field lengths live_output
-    one_too_many parsed_variant precondition returned_buffer shut_out unnamed_sizes variant
+    one_too_many parsed_variant precondition result_in_field returned_buffer shut_out trusted_format
+    unnamed_sizes variant
 );
 
 /// Each overflow of the stack costs a new process, so one seed must do.

@@ -53,8 +53,15 @@ pub enum Choice {
     /// To use a struct of the caller's after the call at that position was given it beside another
     /// object, which may have taken its blocks over.
     MovedBy(usize),
+    /// To use a struct of the caller's that was filled in from one object, after the call at that
+    /// position was given the object without it.
+    CursorAfter(usize),
+    /// To use such a struct with that argument, which is another object of the type.
+    CursorBeside(u8),
     /// To pass bytes, with no length, where the header does not say what is expected.
     UnsizedBytes,
+    /// To pass bytes for the call to read, with no length.
+    UnmeasuredInput,
     Callback,
     Null,
     /// To pass these arguments after `...`.
@@ -196,6 +203,9 @@ impl Lister<'_> {
                     read_only: false, ..
                 } => (api[object.element].size == 1 && !path::is_text(api, object.element))
                     .then_some(Choice::UnsizedBytes),
+                TypeKind::Pointer { .. } => {
+                    (api[object.element].size == 1).then_some(Choice::UnmeasuredInput)
+                }
                 _ => None,
             },
             _ => None,
@@ -287,7 +297,33 @@ impl Lister<'_> {
         {
             choices.push(Choice::StaticObject);
         }
+        choices.extend(self.of_cursor(path, link, given));
         choices
+    }
+
+    /// A struct that a call fills in from an object may be a position in it, as an iterator is.
+    fn of_cursor(&self, path: &ArgPath, link: &Link, given: &[(ArgPath, &Link)]) -> Option<Choice> {
+        let (model, calls, function) = (self.model, &self.program.calls, self.call.function);
+        let source = (self.program.position(link.call)).filter(|_| is_the_callers(link))?;
+        let (argument, whole) = model.objects(&calls[source]).next()?;
+        let resource = model.producers.consumed(calls[source].function)[usize::from(argument)];
+        let is_another = |(path, other): &&(ArgPath, &Link)| {
+            model.resource_at(function, path) == resource && !is_same_link(other, whole)
+        };
+        if let Some((other, _)) = given.iter().find(is_another) {
+            return Some(Choice::CursorBeside(other.argument));
+        }
+        let changes = |&position: &usize| {
+            let (call, argument) = (&calls[position], Some(path.argument));
+            let after = contract::Choice::After {
+                argument,
+                first: call.function,
+            };
+            is_given(call, whole) && !is_given(call, link) && !model.facts.allows(function, &after)
+        };
+        (source + 1..self.position)
+            .rfind(changes)
+            .map(Choice::CursorAfter)
     }
 
     /// Whether a call takes one of two objects over, or the second was lent by the first, with

@@ -44,7 +44,10 @@ LOCAL void __sanitizer_cov_8bit_counters_init(char *start, char *end) {
 
 WRAP(memcmp, int, (const void *a, const void *b, size_t n)) COMPARED(memcmp(a, b, n), n, CALLSMITH_MEMORY)
 WRAP(bcmp, int, (const void *a, const void *b, size_t n)) COMPARED(bcmp(a, b, n), n, CALLSMITH_MEMORY)
-WRAP(strcmp, int, (const char *a, const char *b)) COMPARED(strcmp(a, b), -1, CALLSMITH_STRING)
+WRAP(strcmp, int, (const char *a, const char *b)) {
+  if (*(const char *)CALLSMITH_RECOVERS_ADDRESS) callsmith_screen_strings(a, b, CALLER);
+  COMPARED(strcmp(a, b), -1, CALLSMITH_STRING)
+}
 WRAP(strcoll, int, (const char *a, const char *b)) COMPARED(strcoll(a, b), -1, CALLSMITH_STRING)
 WRAP(strcasecmp, int, (const char *a, const char *b)) COMPARED(strcasecmp(a, b), -1, CALLSMITH_STRING)
 WRAP(strncmp, int, (const char *a, const char *b, size_t n)) COMPARED(strncmp(a, b, n), n, CALLSMITH_STRING)

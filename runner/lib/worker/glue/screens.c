@@ -22,6 +22,26 @@ SCREEN(callsmith_copy) {
   if (size) HOOKS->screen(second, size, 0, caller), HOOKS->screen(first, size, 1, caller);
 }
 
+/* ASan does not check `rawmemchr`, as it does `strlen`. */
+static size_t string_size(uintptr_t string) { return (uintptr_t)rawmemchr((void *)string, 0) - string + 1; }
+
+SCREEN(callsmith_measure) { HOOKS->screen(first, string_size(first), 0, caller); }
+
+SCREEN(callsmith_copy_string) { callsmith_copy(first, second, string_size(second), caller); }
+
+SCREEN(callsmith_search) {
+  const char *at = (const char *)first;
+  while (*at && *at != (char)second) at++;
+  HOOKS->screen(first, (uintptr_t)at - first + 1, 0, caller);
+}
+
+/* For the wrapper of `strcmp`, which reads as far as the first difference. */
+static void callsmith_screen_strings(const char *a, const char *b, callsmith_pc caller) {
+  size_t same = 0;
+  while (a[same] && a[same] == b[same]) same++;
+  HOOKS->screen((uintptr_t)a, same + 1, 0, caller), HOOKS->screen((uintptr_t)b, same + 1, 0, caller);
+}
+
 SCREENS(__asan_report_load1, callsmith_bad_load)
 SCREENS(__asan_report_load2, callsmith_bad_load)
 SCREENS(__asan_report_load4, callsmith_bad_load)
@@ -33,3 +53,6 @@ SCREENS(__asan_report_store8, callsmith_bad_store)
 SCREENS(__asan_memset, callsmith_fill)
 SCREENS(__asan_memcpy, callsmith_copy)
 SCREENS(__asan_memmove, callsmith_copy)
+SCREENS(strlen, callsmith_measure)
+SCREENS(strcpy, callsmith_copy_string)
+SCREENS(strchr, callsmith_search)

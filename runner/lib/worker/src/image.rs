@@ -13,11 +13,11 @@ const GLUE_FILES: &str = concat!(
     include_str!("../glue/probes.h"),
     include_str!("../glue/abi.h"),
     include_str!("../glue/prelude.c"),
+    include_str!("../glue/screens.c"),
     include_str!("../glue/compare.c"),
     include_str!("../glue/heap.c"),
     include_str!("../glue/operators.c"),
     include_str!("../glue/probes.c"),
-    include_str!("../glue/screens.c"),
     include_str!("../glue/unset.c"),
     // The rest is seldom called, and optimising it would take as long as a small library does.
     "#pragma clang optimize off\n",

@@ -17,6 +17,8 @@ use crate::world;
 /// Early in an exhaustive search, a program is watched even if it reaches no new edge.
 const WATCHED_EXECUTIONS: u64 = 4096;
 const TRIM_ATTEMPTS: usize = 24;
+/// A program that only runs an edge a new number of times gets few turns, and is worth less care.
+const TRIM_ATTEMPTS_FOR_A_COUNT: usize = 4;
 
 impl Search<'_> {
     /// Notes what the observed run reached, and has the worker stop reporting it.
@@ -50,7 +52,13 @@ impl Search<'_> {
         }
         // Trimming keeps edges, and could lose a comparison that came closer.
         if !new.is_empty() && (outcome.gains.is_empty() || !policy.exhaustive) && !entry.is_slow {
-            self.trim(&mut program, &mut outcome, &new, entry.is_relaxed)?;
+            let has_edge = (new.iter()).any(|&(edge, _)| !novelty(corpus.state).has_reached(edge));
+            let attempts = if has_edge || policy.exhaustive {
+                TRIM_ATTEMPTS
+            } else {
+                TRIM_ATTEMPTS_FOR_A_COUNT
+            };
+            self.trim(&mut program, &mut outcome, &new, entry.is_relaxed, attempts)?;
         }
         entry.is_relaxed &=
             !callsmith_model::is_valid(&self.generator.model, &program, Strictness::All);
@@ -104,6 +112,7 @@ impl Search<'_> {
         outcome: &mut Outcome,
         new: &[(u32, u8)],
         is_relaxed: bool,
+        attempts: usize,
     ) -> Result<()> {
         let (policy, entry) = (self.generator.policy, self.generator.entry);
         let mode = Mode {
@@ -142,7 +151,7 @@ impl Search<'_> {
                         false => generator.strictness = Strictness::Relaxed,
                     }
                 }
-                let budget = TRIM_ATTEMPTS + program.calls.len();
+                let budget = attempts + program.calls.len();
                 let mut minimiser = Minimiser {
                     generator,
                     keeps: &mut keeps,

@@ -10,7 +10,7 @@ use callsmith_worker::{Mode, Outcome};
 use libafl::corpus::CorpusId;
 
 use super::fuzzer::{Corpus, Input, Observation, sightings};
-use super::objective::{Site, Solution};
+use super::objective::{Ration, Site, Solution};
 use super::search::Search;
 use crate::executor::Build;
 use crate::experiment::{Experiment, SANITIZED_SLOWDOWN, Symptom};
@@ -20,6 +20,8 @@ use crate::triage::{Ruling, Triage, non_fatal_symptoms};
 /// A fault that has been judged waits for another look until the search has had this many times
 /// the work of triage.
 const SEARCH_FOR_EACH_EXPERIMENT: u64 = 3;
+/// About a second of triage, in which every new site is judged however little the search has done.
+const FIRST_EFFORT: u64 = 100_000;
 
 impl Search<'_> {
     /// Whether a fault of `program` could be a bug or a suspect: it breaks no firm fact.
@@ -32,12 +34,17 @@ impl Search<'_> {
     }
 
     fn solution(&self, sites: Vec<Site>, time_limit: Duration) -> Solution {
+        let (search, triage) = (self.executor.executions, self.triage_effort);
+        let ration = match self.generator.policy.exhaustive {
+            false if triage > search.max(FIRST_EFFORT) => Ration::NewPlaces,
+            false if triage > search / SEARCH_FOR_EACH_EXPERIMENT => Ration::NewSites,
+            _ => Ration::Any,
+        };
         Solution {
             sites,
             crash: None,
             time_limit,
-            is_rationed: !self.generator.policy.exhaustive
-                && self.triage_effort > self.executor.executions / SEARCH_FOR_EACH_EXPERIMENT,
+            ration,
         }
     }
 
@@ -146,7 +153,8 @@ impl Search<'_> {
     pub fn triage_solutions(&mut self, corpus: &mut Corpus<'_>) -> Result<()> {
         while let Some((program, solution)) = corpus.next_solution() {
             for &site in &solution.sites {
-                let tally = sightings(corpus.state).of(site);
+                let sightings = sightings(corpus.state);
+                let tally = sightings.of(site);
                 if !self.is_always_a_bug(site.symptom.kind) && !self.can_be_judged(&program) {
                     tally.excuse();
                     continue;
@@ -155,13 +163,13 @@ impl Search<'_> {
                     (self.executor.effort, self.generator.model.facts.revision);
                 let ruling = self.judge(&program, &solution, site, tally.is_bug)?;
                 match ruling {
-                    Ruling::Bug => tally.is_bug = true,
-                    Ruling::Caller(function) => tally.blamed = Some(function),
+                    Ruling::Bug => sightings.of(site).is_bug = true,
+                    Ruling::Caller(function) => sightings.blame(site, function),
                     Ruling::Open => {}
                 }
                 self.triage_effort += self.executor.effort - effort;
                 if self.generator.model.facts.revision != revision {
-                    tally.start_again();
+                    sightings.of(site).start_again();
                     let repaired = (self.generator).with_strictness(Strictness::All, |generator| {
                         repair::keeping_path(generator, &program)
                     });

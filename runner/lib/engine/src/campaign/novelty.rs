@@ -43,6 +43,10 @@ impl Novelty {
             .filter(|&(edge, class)| self.seen[edge as usize] & class == 0)
     }
 
+    pub fn has_reached(&self, edge: u32) -> bool {
+        self.seen[edge as usize] != 0
+    }
+
     pub fn see(&mut self, outcome: &Outcome) {
         for &(edge, class) in &outcome.edges {
             self.seen[edge as usize] |= class;

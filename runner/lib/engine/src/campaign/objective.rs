@@ -22,6 +22,7 @@ use crate::experiment::Symptom;
 
 /// How many sightings of a fault may come from invalid programs before they count all the same.
 const MOST_EXCUSES: u32 = 64;
+const OFTEN_BLAMED: u32 = 2;
 
 /// A fault on one build, reached from one caller: many callers may share the helper that faults.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -31,6 +32,16 @@ pub struct Site {
     pub caller: u32,
 }
 
+impl Site {
+    /// The same code, from whichever function of the API it is reached.
+    fn place(self) -> Self {
+        Self {
+            symptom: self.symptom.anywhere(),
+            ..self
+        }
+    }
+}
+
 /// The faults of one run that triage is to judge.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Solution {
@@ -38,14 +49,27 @@ pub struct Solution {
     pub sites: Vec<Site>,
     pub crash: Option<Crash>,
     pub time_limit: Duration,
-    /// Triage has had its share of the work, so only a fault that is new can be afforded.
-    pub is_rationed: bool,
+    pub ration: Ration,
+}
+
+/// Which faults can be afforded, by the share of the work that triage has had.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ration {
+    #[default]
+    Any,
+    NewSites,
+    /// Not even a new site, at a place where several other functions were found to be misused.
+    NewPlaces,
 }
 
 impl_serdeany!(Solution);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Sightings(FxHashMap<Site, Tally>);
+pub struct Sightings {
+    tallies: FxHashMap<Site, Tally>,
+    /// How many times the caller was blamed at each [place](Site::place).
+    blames: FxHashMap<Site, u32>,
+}
 
 impl_serdeany!(Sightings);
 
@@ -63,12 +87,23 @@ pub struct Tally {
 
 impl Sightings {
     pub fn of(&mut self, site: Site) -> &mut Tally {
-        self.0.entry(site).or_default()
+        self.tallies.entry(site).or_default()
+    }
+
+    /// Notes that a fault was misuse or a suspect, by a call to `function`.
+    pub fn blame(&mut self, site: Site, function: FunctionId) {
+        if self.of(site).blamed.replace(function).is_none() {
+            *self.blames.entry(site.place()).or_default() += 1;
+        }
+    }
+
+    fn is_often_blamed(&self, site: Site) -> bool {
+        (self.blames.get(&site.place())).is_some_and(|&blames| blames >= OFTEN_BLAMED)
     }
 
     /// Has the next hang judged, however many there have been.
     pub fn forget_hangs(&mut self) {
-        self.0
+        self.tallies
             .retain(|site, tally| site.symptom.kind != Kind::Timeout || tally.is_bug);
     }
 }
@@ -121,7 +156,11 @@ impl Feedback<NopEventManager, Input, Observers, State> for FaultObjective {
     ) -> Result<bool, libafl::Error> {
         self.due.clear();
         for &site in &run.faults.sites {
-            let tally = sightings(state).of(site);
+            let (ration, sightings) = (run.faults.ration, sightings(state));
+            if ration == Ration::NewPlaces && sightings.is_often_blamed(site) {
+                continue;
+            }
+            let tally = sightings.of(site);
             // An experiment that failed on one program may still teach a rule on another.
             let may_teach = run.faults.crash.as_ref().is_some_and(|crash| {
                 site.build == Build::Fast
@@ -135,7 +174,7 @@ impl Feedback<NopEventManager, Input, Observers, State> for FaultObjective {
                 false => tally.counts[0] > 0 || tally.blamed.is_some(),
             };
             if (!tally.is_bug || may_teach)
-                && !(run.faults.is_rationed && is_known)
+                && (ration == Ration::Any || !is_known)
                 && tally.is_due(lacks_blamed)
             {
                 self.due.push(site);

@@ -3,6 +3,7 @@
 use callsmith_api::contract::{Choice, Constraint, Reason};
 use callsmith_api::model::TypeKind;
 use callsmith_core::fault::Kind;
+use callsmith_model::Source;
 use callsmith_model::path::{self, ArgPath};
 use callsmith_program::{Program, Value};
 use callsmith_worker::{Crash, End};
@@ -138,6 +139,22 @@ fn unlike_other_destructors(
         }
     }
     Ok(None)
+}
+
+/// Drops what was learned of giving NULL to destructors, before it was known which functions they
+/// are. The next such fault is then [compared](unlike_other_destructors) with the others.
+pub fn reopen_for_destructors(experiment: &mut Experiment<'_, '_>) {
+    let api = experiment.api;
+    for function in experiment.generator.callable.clone() {
+        if let Some(freed) = experiment.facts().freed_by(function) {
+            experiment.facts_mut().retract(api, function, |rule| {
+                rule.source == Source::Learned
+                    && rule.place.argument == freed
+                    && rule.place.steps.is_empty()
+                    && matches!(rule.constraint, Constraint::NonNull | Constraint::NeedInit)
+            });
+        }
+    }
 }
 
 fn is_opaque(experiment: &Experiment<'_, '_>, crashing: &CrashingProgram, path: &ArgPath) -> bool {

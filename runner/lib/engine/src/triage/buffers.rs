@@ -4,6 +4,7 @@ use callsmith_api::contract::{Constraint, Reason};
 use callsmith_api::model::{Api, TypeId};
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
+use callsmith_model::buffer::Buffer;
 use callsmith_model::links;
 use callsmith_model::path::{self, ArgPath};
 use callsmith_program::{Value, typing};
@@ -13,6 +14,7 @@ use super::weigh::{Inquiry, Weight};
 use crate::edit::{prefix, with_value};
 use crate::experiment::{Experiment, POISON};
 use crate::generate::object;
+use crate::learn::bounds::Array;
 use crate::verdict::Verdict;
 
 /// Reading what an earlier call wrote is ordinary. Writing where it may still be at work is not.
@@ -184,6 +186,52 @@ pub fn unsized_bytes(
         false => doubt.verdict(experiment, chosen, Constraint::NeedInit),
     }
     .into())
+}
+
+/// A call that is not told the length of an input, and reads on past its first zero, goes by sizes
+/// inside it. It has no way to check those, so it is meant for input that can be trusted.
+pub fn unmeasured_input(
+    experiment: &mut Experiment<'_, '_>,
+    inquiry: &Inquiry<'_>,
+    chosen: Chosen<'_>,
+) -> Result<Weight> {
+    let Chosen {
+        position,
+        call,
+        path,
+    } = chosen;
+    let bytes = path.get(&call.args).and_then(path::bytes);
+    let string = bytes.and_then(|bytes| bytes.iter().position(|&byte| byte == 0));
+    let (program, path) = (inquiry.program, path.clone());
+    let buffer = Buffer::Argument {
+        position,
+        path: path.clone(),
+    };
+    let array = Array { position, path };
+    let as_string = string.map(|length| array.resized(experiment, program, length + 1));
+    let Some(mut as_string) = as_string.filter(|as_string| as_string != program) else {
+        return Ok(Weight::None);
+    };
+    // A block of a fixed size is read as far, whatever it holds.
+    let is_trusted = array.overflows(experiment, &mut as_string)?
+        && match experiment.dependence_on(program, inquiry.symptom, &[buffer])? {
+            Some(mut data) => {
+                array.need(experiment, &mut data.passing, 0)?
+                    != array.need(experiment, &mut program.clone(), 0)?
+            }
+            None => false,
+        };
+    let doubt = Doubt(
+        Reason::Extent,
+        "is read as far as its own contents say, and the call is not told its length",
+        "be malformed",
+    );
+    Ok(match is_trusted {
+        true => doubt
+            .verdict(experiment, chosen, Constraint::NeedInit)
+            .into(),
+        false => Weight::None,
+    })
 }
 
 /// A live block is lost when a call overwrites the pointer or struct that held it. That is the

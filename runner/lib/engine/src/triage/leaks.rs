@@ -4,9 +4,9 @@
 use callsmith_api::contract::{Constraint, Order, Reason};
 use callsmith_api::model::FunctionId;
 use callsmith_core::Result;
-use callsmith_model::links;
 use callsmith_model::path::ArgPath;
-use callsmith_program::{Link, Origin, Value};
+use callsmith_model::{Resource, links};
+use callsmith_program::{Hop, Link, Origin, Value};
 
 use super::doubt::{Chosen, Doubt};
 use super::weigh::Inquiry;
@@ -33,6 +33,9 @@ pub fn weigh(experiment: &mut Experiment<'_, '_>, inquiry: &Inquiry<'_>) -> Expl
         return Ok(Some(verdict));
     }
     match experiment.facts().freed_by(call.function) == Some(argument) {
+        true if let Some(verdict) = left_in_field(experiment, inquiry, chosen, link)? => {
+            Ok(Some(verdict))
+        }
         true => other_destructor(experiment, inquiry, chosen, link),
         false if let Some(verdict) = second_set_up(experiment, inquiry, chosen, link)? => {
             Ok(Some(verdict))
@@ -103,6 +106,54 @@ fn consumers(experiment: &Experiment<'_, '_>, chosen: Chosen<'_>) -> Vec<(Functi
     others
         .filter_map(|&other| Some((other, producers.argument_for(other, resource)?)))
         .collect()
+}
+
+/// A call may leave its result in a field of a public struct, for the caller to take. The sign of
+/// that is a lost block which came after the struct, and has a destructor of its own.
+fn left_in_field(
+    experiment: &mut Experiment<'_, '_>,
+    inquiry: &Inquiry<'_>,
+    chosen: Chosen<'_>,
+    link: &Link,
+) -> Explanation {
+    let (api, program) = (experiment.api, inquiry.program);
+    let births = births_of_lost(experiment, inquiry)?;
+    let is_later = births
+        .iter()
+        .all(|&born| Some(born) > program.position(link.call));
+    let Some(record) = api.target(chosen.path.ty).filter(|_| is_later) else {
+        return Ok(None);
+    };
+    for (field, index) in api.fields(record).iter().zip(0..) {
+        let resource = Resource::of(api, field.slot.ty);
+        let destructor = experiment.model().destructor(resource);
+        let Some((other, argument)) =
+            destructor.filter(|_| resource.pointer && resource.is_object(api))
+        else {
+            continue;
+        };
+        let (mut variant, mut member) = (program.clone(), link.clone());
+        member.hops.extend([Hop::Deref, Hop::Field(index)]);
+        append_with(
+            api,
+            &mut variant,
+            other,
+            argument,
+            Value::Link(Box::new(member)),
+        );
+        variant.calls.swap(chosen.position, chosen.position + 1);
+        if experiment.effect(&variant, inquiry.symptom)?.0 == Effect::Passes {
+            let (name, field) = (&api[chosen.call.function].name, &field.slot.name);
+            let text = format!("Must `{name}` free `{field}`, which the caller can take and free?");
+            let evidence = format!(
+                "The leak goes when the caller gives `{field}` to `{}`.",
+                api[other].name
+            );
+            let question = after_last_use(text, inquiry, chosen, link);
+            return Ok(Some(Verdict::suspect(Reason::Lifetime, evidence, question)));
+        }
+    }
+    Ok(None)
 }
 
 /// Each variant of a type may have a destructor of its own. The object is given to the wrong one

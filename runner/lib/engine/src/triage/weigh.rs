@@ -1,13 +1,13 @@
 //! Weighs the choices that a minimal faulting program makes. The model lists those on which no
 //! strong fact speaks, and an experiment shows whether the fault needs each.
 
-use callsmith_api::contract::Reason;
+use callsmith_api::contract::{Constraint, Reason};
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
 use callsmith_model::{Assumption, Choice, Strictness, Trace, analyse};
 use callsmith_program::Program;
 
-use super::doubt::Chosen;
+use super::doubt::{Chosen, Doubt};
 use super::explain::{OF_ARGUMENTS, first_explanation, is_allowed, valid_calls, violation};
 use super::{buffers, cost, leaks, numbers, state, values};
 use crate::discovery::Question;
@@ -130,6 +130,11 @@ impl Inquiry<'_> {
         )
     }
 
+    /// Whether a pointer goes wrong, whatever the data.
+    fn is_astray(&self) -> bool {
+        self.kind().is_memory_fault() && self.data.is_none()
+    }
+
     fn bug(&self, experiment: &Experiment<'_, '_>) -> Verdict {
         let place = match self.data.as_ref().map(|data| &data.buffer) {
             None => return valid_calls(),
@@ -191,6 +196,22 @@ impl Inquiry<'_> {
                     .after(experiment, chosen, earlier, Reason::Lifetime, evidence)
                     .into())
             }
+            Choice::CursorAfter(earlier) if self.is_astray() => {
+                let evidence = "may point to a part of that call's object which is gone";
+                Ok(self
+                    .after(experiment, chosen, earlier, Reason::Lifetime, evidence)
+                    .into())
+            }
+            Choice::CursorBeside(other) if self.is_astray() => {
+                let doubt = Doubt(
+                    Reason::Sharing,
+                    "was filled in from another object than the call's",
+                    "be any object of its type, and not one that belongs to the other",
+                );
+                Ok(doubt
+                    .verdict(experiment, chosen, Constraint::PartOf(other))
+                    .into())
+            }
             Choice::Overwrite if self.kind() == Kind::Leak => {
                 buffers::overwritten(experiment, self, chosen)
             }
@@ -207,12 +228,15 @@ impl Inquiry<'_> {
             Choice::SharedBuffer => buffers::shared_buffer(experiment, self, chosen),
             Choice::ReturnedBuffer => buffers::returned_buffer(experiment, self, chosen),
             Choice::UnsizedBytes => buffers::unsized_bytes(experiment, self, chosen),
+            Choice::UnmeasuredInput => buffers::unmeasured_input(experiment, self, chosen),
             Choice::Callback => values::callback(experiment, self, chosen),
             Choice::Null => values::null(experiment, self, chosen),
             Choice::Number => numbers::weigh(experiment, self, chosen),
             Choice::PassedOn => numbers::passed_on(experiment, self, chosen),
             Choice::PooledAfter(_)
             | Choice::MovedBy(_)
+            | Choice::CursorAfter(_)
+            | Choice::CursorBeside(_)
             | Choice::Overwrite
             | Choice::Caveat(_)
             | Choice::Variadic => Ok(Weight::None),

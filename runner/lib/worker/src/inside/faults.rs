@@ -124,7 +124,10 @@ extern "C" fn on_signal(signal: c_int, info: &libc::siginfo_t, context: &mut lib
     }
     let register = |name: c_int| context.uc_mcontext.gregs[name as usize] as u64;
     let mut crash = Crash::new(kind, serve::call());
-    crash.outside = library::offset(pc).is_none();
+    // Where the glue follows a pointer, it stands in for the C library.
+    let is_access = kind.is_memory_fault() && kind != Kind::StackOverflow;
+    let own = library::offset(pc).filter(|&at| !(is_access && library::is_glue(at)));
+    crash.outside = own.is_none();
     if signal == libc::SIGSYS {
         crash.address = register(libc::REG_RAX);
     } else if kind.is_memory_fault() {
@@ -141,7 +144,7 @@ extern "C" fn on_signal(signal: c_int, info: &libc::siginfo_t, context: &mut lib
         Kind::Segv => !crash.write || is_far_from_the_worker(address),
         _ => false,
     };
-    crash.stack.extend(library::offset(pc));
+    crash.stack.extend(own);
     // An exhausted stack's pointer may lie in the page that could not be had.
     let stack_pointer = match kind {
         Kind::StackOverflow if crash.outside => (address + 1).next_multiple_of(layout::PAGE),

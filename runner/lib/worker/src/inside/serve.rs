@@ -104,8 +104,9 @@ fn run_batch() {
     let mode = unsafe { (*SHARED).mode.assume_init() };
     MODE.with(|own| *own = mode);
     PERTURBS.store(mode.perturb, Relaxed);
+    let screens = mode.recover && sanitizer::get().is_some();
     // SAFETY: the parent maps this byte.
-    unsafe { (abi::CALLSMITH_RECOVERS_ADDRESS as *mut bool).write(mode.recover) };
+    unsafe { (abi::CALLSMITH_RECOVERS_ADDRESS as *mut bool).write(screens) };
     REPLIED.set(0);
     compare::set(mode.listen);
     course::set(mode.listen);

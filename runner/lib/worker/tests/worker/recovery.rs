@@ -1,12 +1,13 @@
 //! Faults that the sanitized build survives, where that is asked for.
 
+use callsmith_core::fault::Kind;
 use callsmith_worker::{Crash, Flavor};
 
 use crate::Library;
 
 const SHARED: &str = "char table[8]; volatile int eight = 8, zero;";
 const PROCESS: &str = r#"printf("%ld", (long)getpid());"#;
-const FAULTS: [&str; 12] = [
+const FAULTS: [&str; 16] = [
     "char *block = malloc(8); block[eight] = 1;",
     "char *block = malloc(5); zero = block[eight - 3];",
     "long *block = malloc(12); zero = block[eight - 7];",
@@ -19,6 +20,10 @@ const FAULTS: [&str; 12] = [
     "char *start = table; zero = start[eight];",
     "char room[64] = {0}; *(int *)(long)zero = room[eight];",
     "zero = strlen((char *)(long)zero);",
+    "zero = !strchr((char *)(long)zero, eight);",
+    "char *block = malloc(8); memset(block, 1, 8); zero = strlen(block);",
+    "char *block = malloc(8); memset(block, 1, 8); zero = !strchr(block, eight);",
+    "char *block = malloc(2), text[] = \"abc\"; strcpy(block, text);",
 ];
 
 #[test]
@@ -50,4 +55,21 @@ fn a_survived_fault_is_the_one_that_asan_reports() {
         });
         assert_eq!(survived, reported, "{body}");
     }
+}
+
+#[test]
+fn a_comparison_is_stopped_only_if_it_reads_too_far() {
+    let compare = |text: &str| {
+        format!(
+            r#"char *block = malloc(2); memcpy(block, "ab", 2); zero = strcmp(block, "{text}");"#
+        )
+    };
+    let bodies = [PROCESS, &compare("axe"), &compare("abc")];
+    let mut library = Library::new(Flavor::Sanitized, SHARED, &bodies);
+    library.mode.recover = true;
+    let process = library.passes(0);
+    library.passes(1);
+    let kind = library.run(2).crash().map(|crash| crash.kind);
+    assert_eq!(kind, Some(Kind::HeapBufferOverflow));
+    assert_eq!(library.passes(0), process);
 }

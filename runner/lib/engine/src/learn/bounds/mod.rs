@@ -6,6 +6,7 @@
 mod contents;
 mod doubt;
 mod fit;
+mod length_doubts;
 mod limit;
 mod measure;
 mod rules;
