@@ -6,6 +6,7 @@ const MIB: u64 = 1 << 20;
 const GIB: u64 = 1 << 30;
 
 pub const PAGE: u64 = 4 * KIB;
+pub const USER_SPACE_END: u64 = 1 << 47;
 
 /// Clear of the program, of the system's mappings and of every ASan release's regions.
 pub(crate) const HOOKS: u64 = crate::abi::CALLSMITH_HOOKS_ADDRESS;

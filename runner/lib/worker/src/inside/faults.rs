@@ -178,9 +178,8 @@ extern "C" fn on_signal(signal: c_int, info: &libc::siginfo_t, context: &mut lib
 /// puts back. The worker's own memory lies at the top of the address space, and just above its
 /// shared memory's start.
 fn is_far_from_the_worker(address: u64) -> bool {
-    const USER_SPACE_END: u64 = 1 << 47;
     !(layout::HOOKS - (64 << 30)..layout::HEAP - (64 << 30)).contains(&address)
-        && !(layout::POISON + (64 << 30)..USER_SPACE_END).contains(&address)
+        && !(layout::POISON + (64 << 30)..layout::USER_SPACE_END).contains(&address)
 }
 
 /// Ends the program with a fault that a hook has found. `pc` is the hook's return address.

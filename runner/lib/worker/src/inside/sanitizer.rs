@@ -7,9 +7,9 @@ use std::sync::OnceLock;
 
 use callsmith_core::fault::Kind;
 
-use super::heap::{self, foreign};
+use super::heap::foreign;
 use super::{faults, serve, stack};
-use crate::layout::PAGE;
+use crate::layout::{PAGE, USER_SPACE_END};
 use crate::shared::descriptor;
 
 pub struct Sanitizer {
@@ -85,6 +85,13 @@ pub fn allocate(size: u64, align: u64) -> u64 {
 }
 
 impl Sanitizer {
+    /// The addresses above the shadow, where the heap, the stack and the library lie.
+    fn high_memory(&self) -> Range<u64> {
+        let (mut scale, mut offset) = (0, 0);
+        (self.shadow_mapping)(&mut scale, &mut offset);
+        (USER_SPACE_END >> scale) + offset..USER_SPACE_END - PAGE
+    }
+
     /// The byte by which ASan marks each 8 bytes of `memory`: 0 if all may be used, 1 to 7 if so
     /// many may, and otherwise what lies there. Reading it faults where no memory can be.
     fn shadow(&self, memory: Range<u64>) -> impl Iterator<Item = u8> {
@@ -99,16 +106,16 @@ impl Sanitizer {
 /// What ASan would report of an access, and at which address. A `size` of 0 stands for a single
 /// load or store that is known to be bad. Rarer kinds are left to ASan.
 pub fn bad_access(address: u64, size: u64) -> Option<(Kind, u64)> {
-    /// To ask about a wrapped range would have ASan fail a check of its own.
+    /// The shadow of more would take longer to read than a new process to start.
     const MOST_BYTES: u64 = 1 << 30;
     let sanitizer = get()?;
-    let bad = match size {
-        0 => address,
-        ..MOST_BYTES if address.checked_add(size).is_some() => {
-            // It also names addresses that have no shadow.
-            let is_beside_block = |&at: &u64| at != 0 && heap::around(at).is_some();
-            Some((sanitizer.first_poisoned)(address, size)).filter(is_beside_block)?
-        }
+    let bad = match (size, address.checked_add(size)) {
+        (0, _) => address,
+        // ASan names no address for a negative size.
+        (_, None) => return Some((Kind::HeapBufferOverflow, 0)),
+        // It also names addresses that have no shadow.
+        (..MOST_BYTES, _) => Some((sanitizer.first_poisoned)(address, size))
+            .filter(|at| sanitizer.high_memory().contains(at))?,
         _ => return None,
     };
     let mut marks = sanitizer.shadow(bad..bad + 16);

@@ -7,7 +7,7 @@ use crate::Library;
 
 const SHARED: &str = "char table[8]; volatile int eight = 8, zero;";
 const PROCESS: &str = r#"printf("%ld", (long)getpid());"#;
-const FAULTS: [&str; 16] = [
+const FAULTS: [&str; 19] = [
     "char *block = malloc(8); block[eight] = 1;",
     "char *block = malloc(5); zero = block[eight - 3];",
     "long *block = malloc(12); zero = block[eight - 7];",
@@ -16,6 +16,9 @@ const FAULTS: [&str; 16] = [
     "char *block = malloc(4); memcpy(block, table, eight);",
     "char *block = malloc(8); free(block); memmove(table, block, eight);",
     "char *block = malloc(7); memset(block, 0, eight);",
+    "char *block = malloc(8); memcpy(table, block + 64, eight);",
+    "char *block = malloc(8); memcpy(table, block, -(size_t)eight);",
+    "char room[4]; memcpy(room, table, eight);",
     "char room[8], *start = room; start[eight] = 1;",
     "char *start = table; zero = start[eight];",
     "char room[64] = {0}; *(int *)(long)zero = room[eight];",
@@ -61,7 +64,7 @@ fn a_survived_fault_is_the_one_that_asan_reports() {
 fn a_comparison_is_stopped_only_if_it_reads_too_far() {
     let compare = |text: &str| {
         format!(
-            r#"char *block = malloc(2); memcpy(block, "ab", 2); zero = strcmp(block, "{text}");"#
+            r#"char *block = malloc(2); memcpy(block, "ab", 2); zero = strcmp(block, "{text}"); free(block);"#
         )
     };
     let bodies = [PROCESS, &compare("axe"), &compare("abc")];
