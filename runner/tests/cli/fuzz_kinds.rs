@@ -62,12 +62,10 @@ macro_rules! kinds {
 }
 
 kinds!(
-    after_failure behind_set_up caused_by_data check_off cursor deprecated empty_result
-    endless_loop
-    extreme_sample far_field handed_back handle_as_bytes length_field lengths live_output
-    not_a_length
-    one_too_many parsed_variant precondition result_in_field returned_buffer shut_out trusted_format
-    unnamed_sizes variant
+    after_failure behind_set_up caused_by_data check_off constant_source cursor deprecated
+    empty_result endless_loop extreme_sample far_field handed_back handle_as_bytes length_field
+    lengths live_output not_a_length one_too_many parsed_variant precondition result_in_field
+    returned_buffer shut_out trusted_format unnamed_sizes variant
 );
 
 /// Each overflow of the stack costs a new process, so one seed must do.

@@ -2,7 +2,7 @@
 //! is for an experiment to show.
 
 use callsmith_api::contract::{self, Constraint};
-use callsmith_api::model::{TypeId, TypeKind};
+use callsmith_api::model::{Api, TypeId, TypeKind};
 use callsmith_program::{Call, Link, Origin, Program, Value};
 
 use crate::buffer;
@@ -143,6 +143,11 @@ pub(crate) fn of_call(
         choice,
     };
     found.into_iter().map(assumption).collect()
+}
+
+/// A destructor takes its object and nothing else, and not as a constant.
+fn may_end_life(api: &Api, call: &Call) -> bool {
+    call.args.len() == 1 && !ArgPath::of(api, call, 0u8).is_read_only(api)
 }
 
 impl Lister<'_> {
@@ -286,7 +291,7 @@ impl Lister<'_> {
             }
             if !is_destructor && self.has_failed(earlier) {
                 choices.push(Choice::AfterFailure(earlier));
-            } else if is_pooled && call.id != link.call && call.args.len() == 1 {
+            } else if is_pooled && call.id != link.call && may_end_life(model.api, call) {
                 choices.push(Choice::PooledAfter(earlier));
             } else if self.may_have_moved(earlier, link) {
                 choices.push(Choice::MovedBy(earlier));

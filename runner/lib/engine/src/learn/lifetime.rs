@@ -57,6 +57,14 @@ pub fn explain(experiment: &mut Experiment<'_, '_>, crashing: &CrashingProgram) 
     {
         return Ok(None);
     }
+    // The header promises to leave a constant object as it is.
+    let is_from_constant = |(argument, _): (u8, &Link)| {
+        ArgPath::of(api, freer, argument).is_read_only(api)
+            && (trace.behind(freed, argument)).any(|pointer| pointer == block.address)
+    };
+    if experiment.model().objects(freer).any(is_from_constant) {
+        return Ok(None);
+    }
     let is_destroyed =
         |index: &u8| trace.is_freed_by(trace.pointer(freed, Origin::Argument(*index)), freed);
     if let Some(destroyed) =
