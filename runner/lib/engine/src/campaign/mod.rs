@@ -261,6 +261,14 @@ impl<'a> Campaign<'a> {
 
     /// Runs under the sanitizers all that still waits for them. Call it before a verdict of "clean".
     pub fn settle(&mut self) -> Result<()> {
+        self.search.experiment(|experiment, triage| {
+            for program in learn::null::reopen_destructors(experiment)? {
+                if let Some(crash) = experiment.run(&program)?.outcome.crash() {
+                    triage.crash(experiment, &program, crash)?;
+                }
+            }
+            Ok::<_, Error>(())
+        })?;
         let mut hanging = Vec::new();
         while !self.search.generator.policy.exhaustive
             && hanging.len() < LAST_HANGS

@@ -6,7 +6,7 @@ use callsmith_core::fault::Kind;
 use callsmith_model::Trace;
 use callsmith_model::links::{is_given, is_same_link, links_to, supplier};
 use callsmith_model::path::ArgPath;
-use callsmith_program::{Call, Link, Origin, Value};
+use callsmith_program::{Call, Link, Origin, Program, Value};
 
 use super::{Explanation, ownership};
 use crate::discovery::Question;
@@ -57,12 +57,7 @@ pub fn explain(experiment: &mut Experiment<'_, '_>, crashing: &CrashingProgram) 
     {
         return Ok(None);
     }
-    // The header promises to leave a constant object as it is.
-    let is_from_constant = |(argument, _): (u8, &Link)| {
-        ArgPath::of(api, freer, argument).is_read_only(api)
-            && (trace.behind(freed, argument)).any(|pointer| pointer == block.address)
-    };
-    if experiment.model().objects(freer).any(is_from_constant) {
+    if reaches_only_as_constant(experiment, program, freer, &used) {
         return Ok(None);
     }
     let is_destroyed =
@@ -90,6 +85,30 @@ pub fn explain(experiment: &mut Experiment<'_, '_>, crashing: &CrashingProgram) 
     Ok(used
         .first()
         .map(|&used| invalidated(experiment, crashing, &trace, freed, used)))
+}
+
+/// Whether `call` shares something with the objects in `used`, but only through constant arguments,
+/// which the header promises to leave as they are.
+fn reaches_only_as_constant(
+    experiment: &Experiment<'_, '_>,
+    program: &Program,
+    call: &Call,
+    used: &[(u8, &Link)],
+) -> bool {
+    let is_from = |part: &Link, whole: &Link| {
+        supplier(&program.calls, part).is_some_and(|maker| is_given(maker, whole))
+    };
+    let is_related = |(_, link): &(u8, &Link)| {
+        (used.iter()).any(|(_, other)| is_from(link, other) || is_from(other, link))
+    };
+    let mut related = experiment
+        .model()
+        .objects(call)
+        .filter(is_related)
+        .peekable();
+    let api = experiment.api;
+    related.peek().is_some()
+        && related.all(|(argument, _)| ArgPath::of(api, call, argument).is_read_only(api))
 }
 
 /// The program destroyed an argument of the call at `freed` while the objects in `used` needed it.

@@ -1,10 +1,11 @@
 //! `$non_null` and `$need_init`: pointers that a call follows, or asserts, without a check.
 
 use callsmith_api::contract::{Choice, Constraint, Reason};
-use callsmith_api::model::TypeKind;
+use callsmith_api::model::{Api, FunctionId, TypeKind};
+use callsmith_core::Result;
 use callsmith_core::fault::Kind;
-use callsmith_model::Source;
 use callsmith_model::path::{self, ArgPath};
+use callsmith_model::{Rule, Source};
 use callsmith_program::{Program, Value};
 use callsmith_worker::{Crash, End};
 
@@ -118,43 +119,75 @@ fn unlike_other_destructors(
     if !path.steps.is_empty() || experiment.facts().freed_by(call.function) != Some(path.argument) {
         return Ok(None);
     }
-    for other in experiment.generator.callable.clone() {
-        let Some(freed) = experiment.facts().freed_by(other) else {
-            continue;
-        };
-        let mut program = Program::default();
-        append_with(api, &mut program, other, freed, Value::Zero);
-        if api[other].signature.params.len() == 1
-            && matches!(experiment.run(&program)?.outcome.end, End::Returned)
+    let Some(other) = destructor_of_null(experiment)? else {
+        return Ok(None);
+    };
+    let name = experiment.name(call, path);
+    let evidence = format!(
+        "{name} is NULL, which `{}` takes as `free` does.",
+        api[other].name
+    );
+    experiment.steer_at(call.function, path, Constraint::NonNull, &evidence);
+    let text = format!("May {name} be NULL, as with `free`?");
+    let question = experiment.ask(text, call, path, Choice::Null, Constraint::NonNull);
+    Ok(Some(Verdict::suspect(Reason::Null, evidence, question)))
+}
+
+/// A destructor that returns when it is given NULL.
+fn destructor_of_null(experiment: &mut Experiment<'_, '_>) -> Result<Option<FunctionId>> {
+    let api = experiment.api;
+    for function in experiment.generator.callable.clone() {
+        if let Some(freed) = experiment.facts().freed_by(function)
+            && api[function].signature.params.len() == 1
+            && matches!(
+                experiment
+                    .run(&with_null(api, function, freed))?
+                    .outcome
+                    .end,
+                End::Returned
+            )
         {
-            let name = experiment.name(call, path);
-            let evidence = format!(
-                "{name} is NULL, which `{}` takes as `free` does.",
-                api[other].name
-            );
-            experiment.steer_at(call.function, path, Constraint::NonNull, &evidence);
-            let text = format!("May {name} be NULL, as with `free`?");
-            let question = experiment.ask(text, call, path, Choice::Null, Constraint::NonNull);
-            return Ok(Some(Verdict::suspect(Reason::Null, evidence, question)));
+            return Ok(Some(function));
         }
     }
     Ok(None)
 }
 
-/// Drops what was learned of giving NULL to destructors, before it was known which functions they
-/// are. The next such fault is then [compared](unlike_other_destructors) with the others.
-pub fn reopen_for_destructors(experiment: &mut Experiment<'_, '_>) {
-    let api = experiment.api;
+fn with_null(api: &Api, function: FunctionId, argument: u8) -> Program {
+    let mut program = Program::default();
+    append_with(api, &mut program, function, argument, Value::Zero);
+    program
+}
+
+/// Drops the firm rules against giving NULL to a destructor, which were learned before it was known
+/// to be one. Returns those calls, to be [compared](unlike_other_destructors) with the others.
+pub fn reopen_destructors(experiment: &mut Experiment<'_, '_>) -> Result<Vec<Program>> {
+    let (api, mut calls) = (experiment.api, Vec::new());
+    if !experiment.weighs_choices() || destructor_of_null(experiment)?.is_none() {
+        return Ok(calls);
+    }
     for function in experiment.generator.callable.clone() {
-        if let Some(freed) = experiment.facts().freed_by(function) {
-            experiment.facts_mut().retract(api, function, |rule| {
-                rule.source == Source::Learned
-                    && rule.place.argument == freed
-                    && rule.place.steps.is_empty()
-                    && matches!(rule.constraint, Constraint::NonNull | Constraint::NeedInit)
-            });
+        let Some(freed) = experiment.facts().freed_by(function) else {
+            continue;
+        };
+        let forbids_null = |rule: &Rule| {
+            rule.source == Source::Learned
+                && rule.place.argument == freed
+                && rule.place.steps.is_empty()
+                && matches!(rule.constraint, Constraint::NonNull | Constraint::NeedInit)
+        };
+        if experiment
+            .facts()
+            .of(function)
+            .rules
+            .iter()
+            .any(forbids_null)
+        {
+            experiment.facts_mut().retract(api, function, forbids_null);
+            calls.push(with_null(api, function, freed));
         }
     }
+    Ok(calls)
 }
 
 fn is_opaque(experiment: &Experiment<'_, '_>, crashing: &CrashingProgram, path: &ArgPath) -> bool {

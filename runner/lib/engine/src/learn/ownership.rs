@@ -8,7 +8,7 @@ use callsmith_model::Trace;
 use callsmith_model::path::ArgPath;
 use callsmith_program::{Call, Link, Origin, Program, Value};
 
-use super::{null, set_up, success};
+use super::{set_up, success};
 use crate::edit::{append_with, prefix};
 use crate::experiment::Experiment;
 
@@ -37,11 +37,7 @@ pub fn watch(experiment: &mut Experiment<'_, '_>, program: &Program) -> Result<(
                     "{} was freed during the call.",
                     experiment.name(call, &path)
                 );
-                let is_new = experiment.facts().freed_by(call.function).is_none();
                 experiment.teach(call, &path, Constraint::Frees, evidence);
-                if is_new && experiment.facts().freed_by(call.function).is_some() {
-                    null::reopen_for_destructors(experiment);
-                }
             } else if let Some(ty) = api.target(param.ty).filter(|&ty| {
                 experiment.model().data_pointers(ty) > 0 && trace.empties(position, index as u8)
             }) {
