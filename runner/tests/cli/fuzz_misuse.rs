@@ -182,6 +182,34 @@ fn null_for_a_destructor_is_asked_about_only_if_another_takes_it() {
 }
 
 #[test]
+fn a_function_that_is_there_to_abort() {
+    check(
+        "void give_up(int status);",
+        "void give_up(int status) { abort(); }",
+        "order",
+    );
+}
+
+#[test]
+fn a_result_that_comes_with_its_length() {
+    check(
+        "typedef struct reader reader;
+         reader *reader_new(const char *text);
+         const char *reader_head(const reader *self, int *size);
+         int name_length(const char *name);",
+        "struct reader { char *head; };
+         reader *reader_new(const char *text) {
+           reader *r = malloc(sizeof *r);
+           r->head = strncpy(malloc(2), text, 2);
+           return r;
+         }
+         const char *reader_head(const reader *r, int *size) { *size = 2; return r->head; }
+         int name_length(const char *name) { return strlen(name); }",
+        "type",
+    );
+}
+
+#[test]
 fn work_that_grows_faster_than_a_long_input_but_ends() {
     check(
         "#include <stddef.h>

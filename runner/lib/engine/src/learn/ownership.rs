@@ -54,10 +54,11 @@ pub fn watch(experiment: &mut Experiment<'_, '_>, program: &Program) -> Result<(
         set_up::watch(experiment, program, &trace, position)?;
         let fills_in = |index| fills_in(experiment, &trace, position, call, index);
         if trace.pointer(position, Origin::Result).is_some() || (0..call.args.len()).any(fills_in) {
-            if trace
-                .status(position)
-                .is_none_or(|status| success::has_made(experiment, call.function, status))
-            {
+            let mut made = (0..call.args.len()).filter(|&index| fills_in(index));
+            let has_stored = made.any(|index| trace.stores_new_block(position, index as u8));
+            if trace.status(position).is_none_or(|status| {
+                success::has_made(experiment, call.function, status, has_stored)
+            }) {
                 let generator = &mut *experiment.generator;
                 generator
                     .recipes

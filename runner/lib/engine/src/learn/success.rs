@@ -21,15 +21,23 @@ fn note(experiment: &mut Experiment<'_, '_>, function: FunctionId, value: i64, e
     experiment.steer(Clause::Success { function, value }, evidence);
 }
 
-/// Takes in that a call stored an object and returned `status`, and says whether it succeeded.
-/// Some store one when they fail with 1, but none does when it fails with 0.
-pub fn has_made(experiment: &mut Experiment<'_, '_>, function: FunctionId, status: i64) -> bool {
+/// Takes in that a call which makes objects returned `status`, and says whether it succeeded. Some
+/// store a new block when they fail with 1, but none does when it fails with 0.
+pub fn has_made(
+    experiment: &mut Experiment<'_, '_>,
+    function: FunctionId,
+    status: i64,
+    has_stored: bool,
+) -> bool {
     let known = experiment
         .facts()
         .of(function)
         .success
         .map(|(value, _)| value);
     if status == 0 && known != Some(0) {
+        if !has_stored {
+            return !experiment.facts().fails_with_zero();
+        }
         note(
             experiment,
             function,

@@ -1,7 +1,7 @@
 //! Weighs the buffers that a minimal faulting program passes.
 
 use callsmith_api::contract::{Constraint, Reason};
-use callsmith_api::model::{Api, TypeId};
+use callsmith_api::model::{Api, TypeId, TypeKind};
 use callsmith_core::Result;
 use callsmith_core::fault::Kind;
 use callsmith_model::buffer::Buffer;
@@ -93,6 +93,11 @@ pub fn returned_buffer(
         crashing.crash.kind == Kind::Segv
             && address.is_some_and(|at| inquiry.trace.block(at).is_none())
     });
+    // A result that comes with a number may have that for its length, and no terminator.
+    let gives_number = api[supplier.function].signature.params.iter().any(|param| {
+        matches!(api[param.ty].kind, TypeKind::Pointer { target, read_only: false }
+            if api.is_integer(target) && api[target].size > 1)
+    });
     let is_fair = inquiry
         .data
         .as_ref()
@@ -102,6 +107,7 @@ pub fn returned_buffer(
         && !inquiry.is_about_lifetime()
         && !inquiry.is_at_argument()
         && !is_wild
+        && !gives_number
         && path::integers(api, call)
             .iter()
             .all(|(_, number)| (0..=1).contains(number));

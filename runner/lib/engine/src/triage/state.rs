@@ -44,6 +44,8 @@ pub fn weigh(experiment: &mut Experiment<'_, '_>, inquiry: &Inquiry<'_>) -> Expl
         return Ok(Some(verdict));
     }
     let is_fresh = order::is_fresh(experiment.model(), program);
+    let always_aborts =
+        kind == Kind::Abort && inquiry.data.is_none() && never_returns(experiment, inquiry, call)?;
     let doubted = |finding: &str| Ok(Some(in_this_state(experiment, inquiry, call, finding)));
     match &inquiry.data {
         Some(data) if data.is_in(position) => return Ok(None),
@@ -70,6 +72,9 @@ pub fn weigh(experiment: &mut Experiment<'_, '_>, inquiry: &Inquiry<'_>) -> Expl
         }
         None if matches!(kind, Kind::Timeout | Kind::OutOfMemory) => {
             return doubted("runs out of time or memory whatever its data");
+        }
+        None if always_aborts => {
+            return doubted("aborts whatever it is given, which may be what it is for");
         }
         None => {}
     }
@@ -189,6 +194,28 @@ fn trusts_callers(experiment: &Experiment<'_, '_>, call: &Call) -> bool {
             .count()
             >= TRUSTING
     })
+}
+
+/// Whether the function calls `abort` itself, and returns in none of the new programs that call it.
+fn never_returns(
+    experiment: &mut Experiment<'_, '_>,
+    inquiry: &Inquiry<'_>,
+    call: &Call,
+) -> Result<bool> {
+    if inquiry.crashing.is_none_or(|it| it.crash.asserted) {
+        return Ok(false);
+    }
+    for _ in 0..ATTEMPTS {
+        let variant = experiment.generator.program(call.function);
+        let (outcome, last) = (
+            experiment.run(&variant)?.outcome,
+            variant.calls.len().saturating_sub(1),
+        );
+        if outcome.crash().is_none() && outcome.escaped == 0 && outcome.ran(last) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Calls the function in new programs that ignore what was learned of its preconditions. Returns
