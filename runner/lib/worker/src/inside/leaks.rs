@@ -1,7 +1,7 @@
 //! Finds the blocks and open files that nothing leads to: neither the library's variables, nor a
 //! thread, nor anything that the program was given, so that no caller could free them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 
 use super::files::{self, Unclosed};
@@ -9,6 +9,8 @@ use super::heap::{Heap, foreign};
 use super::{backtrace, execute, keys, library, objects, probes, threads, variables};
 use crate::outcome::{Block, Outcome};
 
+/// A larger block is read last, which mostly means never.
+const LARGE_BYTES: u64 = 16 << 10;
 const MOST_LEAKS: usize = 1024;
 /// Test code is told of them all, as far as a reply has room.
 const MOST_PROBED_LEAKS: usize = 1 << 16;
@@ -24,7 +26,9 @@ struct Marker<'h> {
     /// The open files to whose stream no pointer has been seen.
     unclosed: Vec<Unclosed>,
     /// The memory that is known to be reachable, but has not been read yet.
-    pending: Vec<Range<u64>>,
+    pending: VecDeque<Range<u64>>,
+    /// How many of the blocks that could be leaks have not been reached.
+    unreached: usize,
 }
 
 impl Marker<'_> {
@@ -38,17 +42,28 @@ impl Marker<'_> {
             if (!to_start || block.address == pointer)
                 && !std::mem::replace(&mut self.reached[position], true)
             {
-                self.pending.push(block.span());
+                self.unreached -= usize::from(position >= self.heap.permanent);
+                self.read_later(block.span());
             }
         } else if let Some(block) = foreign::holder(self.foreign, pointer)
             && self.foreign_reached.insert(block.start)
         {
-            self.pending.push(block);
+            self.unreached -= usize::from(self.foreign[&block.start].origin.is_some());
+            self.read_later(block);
+        }
+    }
+
+    fn read_later(&mut self, block: Range<u64>) {
+        match block.end - block.start {
+            ..LARGE_BYTES => self.pending.push_back(block),
+            _ => self.pending.push_front(block),
         }
     }
 
     fn finish(&mut self) {
-        while let Some(range) = self.pending.pop() {
+        while (self.unreached > 0 || !self.unclosed.is_empty())
+            && let Some(range) = self.pending.pop_back()
+        {
             for word in words(range) {
                 self.follow(word, false);
                 self.unclosed.retain(|file| file.stream != Some(word));
@@ -73,7 +88,7 @@ impl Marker<'_> {
         self.pending.extend(live_roots.map(Block::span));
         self.pending
             .extend(library::get().variables.iter().cloned());
-        self.pending.push(execute::frames());
+        self.pending.push_back(execute::frames());
         let (arguments, stacks): (Vec<_>, Vec<_>) = threads::roots().into_iter().unzip();
         self.pending.extend(stacks);
         for pointer in keys::values().chain(probes::staying()).chain(arguments) {
@@ -114,7 +129,8 @@ pub fn find(heap: &Heap, foreign: &foreign::Blocks, outcome: &mut Outcome) {
         };
         Some((block, stack))
     });
-    if heap.live().next().is_none() && new_foreign.clone().next().is_none() && unclosed.is_empty() {
+    let unreached = heap.live().count() + new_foreign.clone().count();
+    if unreached == 0 && unclosed.is_empty() {
         return;
     }
     let spans = (heap.blocks.iter().map(Block::span))
@@ -127,7 +143,8 @@ pub fn find(heap: &Heap, foreign: &foreign::Blocks, outcome: &mut Outcome) {
         reached: vec![false; heap.blocks.len()],
         foreign_reached: BTreeSet::new(),
         unclosed,
-        pending: Vec::new(),
+        pending: VecDeque::new(),
+        unreached,
     };
     marker.mark_what_the_program_holds();
     for file in std::mem::take(&mut marker.unclosed) {
@@ -139,7 +156,7 @@ pub fn find(heap: &Heap, foreign: &foreign::Blocks, outcome: &mut Outcome) {
         let is_lost = |(block, _): &(Block, _)| !marker.foreign_reached.contains(&block.address);
         new_foreign.clone().filter(is_lost).collect::<Vec<_>>()
     };
-    if heap.live().any(|at| !marker.reached[at]) || !lost_foreign(&marker).is_empty() {
+    if marker.unreached > 0 {
         marker.mark_what_other_libraries_hold();
     }
 
