@@ -210,6 +210,22 @@ fn a_result_that_comes_with_its_length() {
 }
 
 #[test]
+fn a_length_that_is_left_from_an_earlier_call_raises_no_question() {
+    let (project, answer) = fuzz_library(
+        "int take(const unsigned char *bytes, int *size);",
+        "int take(const unsigned char *bytes, int *size) {
+           volatile int sum = 0;
+           for (int at = 0; at < *size; at++) sum += bytes[at];
+           return sum;
+         }",
+        &[],
+    );
+    answer.exits(0);
+    let suspects = findings(&project, "suspect");
+    assert!(suspects.is_empty(), "{suspects:#?}");
+}
+
+#[test]
 fn work_that_grows_faster_than_a_long_input_but_ends() {
     check(
         "#include <stddef.h>

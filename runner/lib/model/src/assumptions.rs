@@ -289,7 +289,18 @@ impl Lister<'_> {
             if call.id != link.call && !is_used || model.facts.allows(function, &after) {
                 continue;
             }
-            if !is_destructor && self.has_failed(earlier) {
+            // A failure leaves a constant as it was.
+            let is_constant = |(argument, other): (u8, &Link)| {
+                is_same_link(link, other)
+                    && ArgPath::of(model.api, call, argument).is_read_only(model.api)
+            };
+            let is_untouched = match link.origin {
+                Origin::Argument(argument) if call.id == link.call => {
+                    link.hops.is_empty() && is_constant((argument, link))
+                }
+                _ => model.objects(call).any(is_constant),
+            };
+            if !is_destructor && !is_untouched && self.has_failed(earlier) {
                 choices.push(Choice::AfterFailure(earlier));
             } else if is_pooled && call.id != link.call && may_end_life(model.api, call) {
                 choices.push(Choice::PooledAfter(earlier));

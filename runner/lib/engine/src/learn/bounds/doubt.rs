@@ -2,17 +2,21 @@
 //! only if the library was told where the array ends, and a length that nobody stated may be wrong.
 
 use callsmith_api::contract::{Amount, Choice, Constraint, Reason};
+use callsmith_core::Result;
 use callsmith_core::fault::Kind;
-use callsmith_model::Rule;
+use callsmith_core::text::counted;
 use callsmith_model::path::{self, ArgPath};
+use callsmith_model::{Rule, Source};
 use callsmith_program::{Object, Value};
 use callsmith_worker::layout::Slot;
 
 use super::Array;
 use super::contents::passes_on_other_contents;
 use super::length_doubts::doubt_length;
+use crate::edit::with_value;
 use crate::executor::Build;
 use crate::experiment::{CrashingProgram, Experiment};
+use crate::generate::object;
 use crate::learn::Explanation;
 use crate::verdict::Verdict;
 
@@ -52,6 +56,14 @@ pub fn weigh_overrun(
     {
         return Ok(None);
     }
+    if let Some(rule) = &rule
+        && has_stale_length(experiment, crashing, &array, rule)?
+    {
+        let name = experiment.name(call, &array.path);
+        let evidence =
+            format!("{name} is overrun only with a length that is left from an earlier call.");
+        return Ok(Some(Verdict::misuse(Reason::Extent, evidence)));
+    }
     let is_before = crashing
         .crash
         .block
@@ -81,7 +93,10 @@ pub fn weigh_overrun(
     let (asked, constraint) = match is_before {
         true => ("the caller's own memory".to_owned(), Constraint::NeedInit),
         false => (
-            format!("shorter than the call turns out to need, such as {count} elements"),
+            format!(
+                "shorter than the call turns out to need, such as {}",
+                counted(count, "element")
+            ),
             Constraint::ArrayLen(longer),
         ),
     };
@@ -92,6 +107,31 @@ pub fn weigh_overrun(
         format!("{name} {doubt}."),
         question,
     )))
+}
+
+/// Whether the measured length of `array` lies in a variable that another call has used, and the
+/// overrun goes with a new one that holds the true length.
+fn has_stale_length(
+    experiment: &mut Experiment<'_, '_>,
+    crashing: &CrashingProgram,
+    array: &Array,
+    rule: &Rule,
+) -> Result<bool> {
+    let (api, call) = (experiment.api, &crashing.program.calls[array.position]);
+    let pointer = ArgPath::of(api, call, rule.place.argument);
+    let is_shared = matches!(pointer.get(&call.args), Some(Value::Link(_)));
+    let is_firm_length = rule.is_length() && rule.source != Source::Tentative;
+    let number = api.target(pointer.ty).filter(|&ty| api.is_integer(ty));
+    let Some(number) = number.filter(|_| is_shared && is_firm_length) else {
+        return Ok(false);
+    };
+    let count = array.count(experiment, &crashing.program) as u64;
+    let own = object(
+        number,
+        Value::Bytes(count.to_le_bytes()[..api[number].size.min(8)].to_vec()),
+    );
+    let mut variant = with_value(&crashing.program, array.position, &pointer, own);
+    Ok(!array.overflows(experiment, &mut variant)?)
 }
 
 /// A long copy may start from its far end, where the fault names no array.

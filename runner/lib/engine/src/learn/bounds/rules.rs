@@ -1,6 +1,7 @@
 //! Turns the formula for the elements that a call needs into a rule.
 
 use callsmith_api::contract::{Amount, Choice, Constraint, Place, Reason};
+use callsmith_core::text::counted;
 use callsmith_model::buffer::{self, Buffer};
 use callsmith_model::path::ArgPath;
 use callsmith_model::{Rule, Source, names};
@@ -220,8 +221,8 @@ impl Measured<'_> {
             array, name, near, ..
         } = self.overrun;
         let text = format!(
-            "May {name} be shorter than the call turns out to need, such as {} elements?",
-            array.count(experiment, near)
+            "May {name} be shorter than the call turns out to need, such as {}?",
+            counted(array.count(experiment, near), "element")
         );
         Verdict::suspect(
             Reason::Extent,
